@@ -44,7 +44,7 @@ func FirstCommitURI(location string) string {
 // RelativePath spells a path below the table's folder as the log does.
 func RelativePath(path string) string {
 	// A colon would start a scheme, and some readers take a plus sign for a space.
-	return strings.NewReplacer(":", "%3A", "+", "%2B").Replace((&url.URL{Path: path}).EscapedPath())
+	return strings.ReplaceAll(strings.ReplaceAll((&url.URL{Path: path}).EscapedPath(), ":", "%3A"), "+", "%2B")
 }
 
 type commitInfoLine struct {
@@ -90,7 +90,9 @@ func (c *Commit) Write(w io.Writer, files func(add func(File) error) error) erro
 			return err
 		}
 	}
-	tracksRows, nextRowID := c.Protocol.supports("rowTracking"), int64(0)
+	// Row tracking is suspended while the feature is being dropped, and no file may get ids then.
+	tracksRows := c.Protocol.supports("rowTracking") && !strings.EqualFold(metadata.Configuration["delta.rowTrackingSuspended"], "true")
+	var nextRowID int64
 	err := files(func(f File) error {
 		f.DataChange, f.BaseRowID, f.DefaultRowCommitVersion = true, nil, nil
 		if tracksRows {
@@ -111,11 +113,13 @@ func (c *Commit) Write(w io.Writer, files func(add func(File) error) error) erro
 
 // StoredRows returns the rows in the file, deleted ones too, if its statistics count them.
 func (f *File) StoredRows() (rows int64, counted bool) {
-	var stats struct {
-		Rows *int64 `json:"numRecords"`
-	}
-	if json.Unmarshal([]byte(f.Stats), &stats) != nil || stats.Rows == nil || *stats.Rows < 0 {
+	stats, err := parseObject(f.Stats)
+	if err != nil {
 		return 0, false
 	}
-	return *stats.Rows, true
+	var d decoder
+	if rows = d.integer(member(stats, "numRecords")); d.err != nil || rows < 0 {
+		return 0, false
+	}
+	return rows, true
 }

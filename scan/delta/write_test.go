@@ -43,6 +43,21 @@ func TestCloneRefusesWhatItCannotKeep(t *testing.T) {
 	}
 }
 
+func TestCloneGivesRowIDsUnlessTrackingIsSuspended(t *testing.T) {
+	for suspended, want := range map[string]int{"false": 2, "TRUE": 0} {
+		s := &Snapshot{Protocol: Protocol{MinReaderVersion: 1, MinWriterVersion: 7, WriterFeatures: []string{"domainMetadata", "rowTracking"}}}
+		s.Metadata.Configuration = map[string]string{"delta.rowTrackingSuspended": suspended}
+		c, err := s.Clone()
+		var log strings.Builder
+		if err == nil {
+			err = c.Write(&log, func(add func(File) error) error { return add(File{Stats: `{"numRecords":7}`, BaseRowID: new(int64(40))}) })
+		}
+		if got := strings.Count(log.String(), `"baseRowId":`) + strings.Count(log.String(), `rowIdHighWaterMark\":6`); err != nil || got != want {
+			t.Errorf("suspended %s: %v\n%s", suspended, err, &log)
+		}
+	}
+}
+
 // Whatever a log names, the clone's copy is a plain file in its own folder, and its log finds it.
 func FuzzCloneFile(f *testing.F) {
 	for _, path := range []string{"p=a%253Ab/f+g.parquet", "../f", "%2E%2E/f", "_delta_log/00000000000000000000.json", "s3a://b/t/a%3Ab", "/t/_icelift/upgrade.json", "a%5C..%5Cf", "."} {
