@@ -10,6 +10,7 @@ import (
 	"github.com/icelift/icelift"
 	"github.com/icelift/icelift/iceberg/migratetest"
 	"github.com/icelift/icelift/metastore"
+	"github.com/icelift/icelift/scan/finding"
 )
 
 var benchFiles = flag.Int("bench-files", 20_000, "the number of files in the benchmarks' table, 50 in a partition")
@@ -96,4 +97,17 @@ func BenchmarkOperations(b *testing.B) {
 			b.ReportMetric(float64(*benchFiles*b.N)/b.Elapsed().Seconds(), "files/s")
 		})
 	}
+}
+
+// BenchmarkClone times a deep clone of the same table, as Delta.
+func BenchmarkClone(b *testing.B) {
+	u := newUpgrader(b, nil)
+	u.large("t", *benchFiles)
+	u.request.Allow = []finding.Code{finding.ManagedSource}
+	u.upgrade(icelift.UpgradeEntry{OldTableName: "default.t", NewTableName: "main.s.t", InPlace: true})
+	u.deltaEntry("d", "file:"+u.path("t"))
+	for n := 0; b.Loop(); n++ {
+		u.upgrade(u.to("default.d", fmt.Sprint("clone", n)))
+	}
+	b.ReportMetric(float64(*benchFiles*b.N)/b.Elapsed().Seconds(), "files/s")
 }

@@ -39,7 +39,7 @@ type upgrader struct {
 	request icelift.UpgradeRequest
 }
 
-func newUpgrader(t *testing.T, intercept func(http.ResponseWriter, *http.Request, http.Handler)) *upgrader {
+func newUpgrader(t testing.TB, intercept func(http.ResponseWriter, *http.Request, http.Handler)) *upgrader {
 	u := &upgrader{harness: newHarness(t, nil)}
 	server := unitytest.Start(&unitytest.Options{StorageRoot: "file://" + u.path("uc"), Intercept: intercept})
 	t.Cleanup(server.Close)
@@ -190,6 +190,9 @@ func TestUpgradeClones(t *testing.T) {
 	u := newUpgrader(t, nil)
 	for _, name := range []string{"events", "mapped", "lists", "plain", "times"} {
 		u.deltaTable(name)
+		if name == "mapped" { // from here on, the store cannot copy
+			u.Migrator = icelift.New(u.Metastore, struct{ storage.Store }{u.Store}, nil)
+		}
 		entry, source := u.to(name, name), u.files(name)
 		before := u.everything()
 		u.request.DryRun = true
@@ -197,14 +200,14 @@ func TestUpgradeClones(t *testing.T) {
 		u.wantUnchanged(before)
 		u.request.DryRun = false
 		done := u.upgrade(entry)
-		if diff := cmp.Diff(rehearsed, done, cmpopts.IgnoreFields(done, "Duration", "Verification")); diff != "" {
+		if diff := cmp.Diff(rehearsed, done, cmpopts.IgnoreFields(done, "Duration", "Verification", "ServerSide")); diff != "" {
 			t.Errorf("%s (-dry run +run):\n%s", name, diff)
 		}
 		if diff := cmp.Diff(u.contents("file:"+u.path(name)), u.contents(entry.NewLocation)); diff != "" || !maps.Equal(source, u.files(name)) {
 			t.Errorf("%s changed, or (-source +clone):\n%s", name, diff)
 		}
 		u.wantOnlyTable(entry.NewLocation)
-		if len(done.Items) != 13 || len(done.Findings) > 0 || !done.Verification.OK() {
+		if len(done.Items) != 13 || len(done.Findings) > 0 || !done.Verification.OK() || (done.ServerSide == done.Written.Files) != (name == "events") {
 			t.Errorf("%s: %+v", name, done)
 		}
 	}
@@ -304,10 +307,9 @@ func TestUpgradeSurvivesAKillAtEveryStep(t *testing.T) {
 				}
 				var writes atomic.Int32
 				u.Migrator = icelift.New(u.Metastore, storagetest.Intercept(u.Store, func(op storagetest.Op) storagetest.Fault {
-					isWrite := op.Kind == storagetest.OpCreate || op.Kind == storagetest.OpDelete
 					if writes.Load() >= last {
 						return storagetest.Fault{Before: context.Canceled}
-					} else if isWrite && writes.Add(1) == last {
+					} else if op.IsWrite() && writes.Add(1) == last {
 						return storagetest.Fault{After: context.Canceled}
 					}
 					return storagetest.Fault{}

@@ -7,7 +7,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
 	"github.com/icelift/icelift/storage"
@@ -16,22 +15,17 @@ import (
 // objectsPerPage is how many objects one request lists on S3, OSS and HDFS.
 const objectsPerPage = 1000
 
-// diskWriters is how many files are made on a local disk at once. Each waits for the disk in a
-// thread of its own, and more only compete for the file system's locks.
-const diskWriters = 256
-
 // throttle holds the storage requests of all tables to one limit, and counts them.
 type throttle struct {
 	store storage.Store
 	slots chan struct{}
-	disk  *semaphore.Weighted
 	pace  *rate.Limiter // nil without a limit
 
 	requests, waited atomic.Int64
 }
 
 func newThrottle(store storage.Store, parallelism int, perSecond float64) *throttle {
-	t := &throttle{store: store, slots: make(chan struct{}, parallelism), disk: semaphore.NewWeighted(diskWriters)}
+	t := &throttle{store: store, slots: make(chan struct{}, parallelism)}
 	if perSecond > 0 {
 		t.pace = rate.NewLimiter(rate.Limit(perSecond), 1)
 	}
@@ -116,12 +110,6 @@ func (t *throttle) Open(ctx context.Context, uri string, offset int64) (r io.Rea
 }
 
 func (t *throttle) Create(ctx context.Context, uri string, data []byte) error {
-	if scheme, _, _ := storage.Split(uri); scheme == "file" {
-		if err := t.disk.Acquire(ctx, 1); err != nil {
-			return err
-		}
-		defer t.disk.Release(1)
-	}
 	return t.do(ctx, func() error { return t.store.Create(ctx, uri, data) })
 }
 

@@ -26,6 +26,9 @@ func (t *throttle) Copy(ctx context.Context, from storage.Object, to string) err
 // has arrived need not be copied again, whichever version it was copied for.
 type cloning struct {
 	*upgrading
+	source *delta.Snapshot
+	// arrived has the sizes of the files that are there, or on their way.
+	arrived map[fileKey]int64
 	// streams is set once the store has failed to copy by itself.
 	streams atomic.Bool
 
@@ -41,43 +44,71 @@ func (u *upgrading) clone(ctx context.Context, s *upgradeSource, commit *delta.C
 		}
 	}
 	u.announce(Copying, Counts{})
-	c := &cloning{upgrading: u, told: time.Now()}
+	c := &cloning{upgrading: u, source: s.log, arrived: arrived, told: time.Now()}
 	return u.commitLog(ctx, commit, func(add func(delta.File) error) error {
-		copiers, copyCtx := safego.WithContext(storage.WithSharedSyncs(ctx))
-		copiers.SetLimit(cap(u.store.slots))
-		start := func(source *delta.File) error {
-			f, copies, err := s.log.CloneFile(source)
-			for _, file := range copies {
-				to := storage.Join(u.out.Location, file.To)
-				key := keyOf(to)
-				if size, found := arrived[key]; !found || file.Size >= 0 && size != file.Size {
-					arrived[key] = file.Size
-					copiers.Go(func() error { return c.copy(copyCtx, file, to) })
-				}
-			}
-			if err != nil {
-				return err
-			}
-			return add(f)
-		}
-		var err error
-		for source, listErr := range s.log.Files(copyCtx) {
-			if err = cmp.Or(listErr, copyCtx.Err()); err == nil {
-				err = start(source)
-			}
-			if err != nil {
-				break
-			}
-		}
-		err = cmp.Or(copiers.Wait(), err, u.report.Err())
+		err := cmp.Or(c.copyAll(ctx, add), u.report.Err())
 		u.committed = !u.dryRun && u.out.Written.Files > 0
 		u.announce(Copying, u.out.Written)
 		return err
 	})
 }
 
+// copyAll calls add for each data file, and returns once all files have arrived.
+func (c *cloning) copyAll(ctx context.Context, add func(delta.File) error) error {
+	group, ctx := safego.WithContext(storage.WithBulkWrites(ctx))
+	// The log is read well ahead: a disk is quickest while its queue stays full.
+	const filesAhead = 4096
+	waiting := make(chan delta.CloneCopy, filesAhead)
+	copier := func() (err error) {
+		for file := range waiting {
+			if err = c.copy(ctx, file); err != nil {
+				break
+			}
+		}
+		return err
+	}
+	group.Go(func() error {
+		defer close(waiting)
+		copiers := 0
+		return c.eachMissing(ctx, add, func(file delta.CloneCopy) {
+			if copiers++; copiers <= cap(c.store.slots) {
+				group.Go(copier)
+			}
+			select {
+			case waiting <- file:
+			case <-ctx.Done():
+			}
+		})
+	})
+	return group.Wait()
+}
+
+// eachMissing reads the source's log, and calls fetch once for each file that has not arrived.
+func (c *cloning) eachMissing(ctx context.Context, add func(delta.File) error, fetch func(delta.CloneCopy)) error {
+	for source, err := range c.source.Files(ctx) {
+		if err = cmp.Or(err, ctx.Err()); err != nil {
+			return err
+		}
+		f, copies, err := c.source.CloneFile(source)
+		if err != nil {
+			return err
+		}
+		for _, file := range copies {
+			key := keyOf(storage.Join(c.out.Location, file.To))
+			if size, found := c.arrived[key]; !found || file.Size >= 0 && size != file.Size {
+				c.arrived[key] = file.Size
+				fetch(file)
+			}
+		}
+		if err := add(f); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
 // copy puts what is wrong with the source's file into the report.
-func (c *cloning) copy(ctx context.Context, file delta.CloneCopy, to string) error {
+func (c *cloning) copy(ctx context.Context, file delta.CloneCopy) error {
 	object, err := c.store.Stat(ctx, file.From)
 	serverSide := false
 	switch {
@@ -90,7 +121,7 @@ func (c *cloning) copy(ctx context.Context, file delta.CloneCopy, to string) err
 	case c.report.Blocked(): // the clone goes on only to find the other blockers
 		return nil
 	case !c.dryRun:
-		serverSide, err = c.transfer(ctx, object, to)
+		serverSide, err = c.transfer(ctx, object, storage.Join(c.out.Location, file.To))
 	}
 	problem := finding.Finding{Message: "the clone cannot read these files"}
 	switch {

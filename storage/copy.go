@@ -5,8 +5,8 @@ import (
 	"errors"
 )
 
-// Copier is a Store whose servers can copy a file, so that its bytes do not pass through
-// this process.
+// Copier is a Store whose servers or kernel can copy a file, so that its bytes do not pass
+// through this process.
 type Copier interface {
 	// Copy makes a new file from one that Stat described. Like Create it never replaces one.
 	// It fails with errors.ErrUnsupported where the servers cannot do that.

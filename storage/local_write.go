@@ -1,9 +1,11 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -14,29 +16,79 @@ import (
 // Create implements [Store]. The file appears whole or not at all.
 func (Local) Create(ctx context.Context, uri string, data []byte) error {
 	return onPath(ctx, "create", uri, func(name string) error {
-		folder := filepath.Dir(name)
+		return createFile(ctx, name, func(draft *os.File) error {
+			_, err := draft.Write(data)
+			return err
+		})
+	})
+}
+
+// Copy implements [Copier]. The kernel moves the bytes, or the file system shares them.
+func (Local) Copy(ctx context.Context, from Object, to string) error {
+	return onPath(ctx, "copy", to, func(name string) error {
+		source, err := localName(from.URI)
+		if err != nil {
+			return errors.ErrUnsupported
+		}
+		return createFile(ctx, name, func(draft *os.File) error { return copyInto(ctx, draft, source, from.Size) })
+	})
+}
+
+func copyInto(ctx context.Context, draft *os.File, source string, size int64) error {
+	f, err := os.OpenFile(source, os.O_RDONLY|openFlags, 0)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = f.Close() }()
+	const betweenChecks = 64 << 20
+	var copied int64
+	for err == nil && copied <= size {
+		var n int64
+		n, err = io.CopyN(draft, f, min(betweenChecks, size+1-copied))
+		copied, err = copied+n, cmp.Or(err, ctx.Err())
+	}
+	switch {
+	case err != nil && !errors.Is(err, io.EOF):
+		return err
+	case copied != size:
+		return fmt.Errorf("%s changed while it was copied", source)
+	}
+	return nil
+}
+
+// createFile gives a file its name once all that fill wrote is on the disk.
+func createFile(ctx context.Context, name string, fill func(draft *os.File) error) error {
+	folder, disk := filepath.Dir(name), bulkOf(ctx)
+	var draft *os.File
+	err := disk.inTurn(func() error {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
 		parent, err := makeFolder(folder)
 		if err != nil {
 			return err
 		}
 		// Hive and Spark ignore names that start with a dot.
-		f, err := os.CreateTemp(folder, ".icelift-*.tmp")
-		if err != nil {
+		if draft, err = os.CreateTemp(folder, ".icelift-*.tmp"); err != nil {
 			return err
 		}
-		inherit(f, parent, 0o666)
-		if _, err = f.Write(data); err == nil {
-			err = f.Sync()
-		}
-		if err = errors.Join(err, f.Close()); err == nil {
-			err = renameExclusive(f.Name(), name)
-		}
-		if err != nil {
-			_ = os.Remove(f.Name())
-			return err
-		}
-		return shareSync(ctx, folder, syncFolder)
+		inherit(draft, parent, 0o666)
+		return fill(draft)
 	})
+	if draft == nil {
+		return err
+	}
+	if err == nil {
+		err = disk.inTurn(draft.Sync)
+	}
+	if err = errors.Join(err, draft.Close()); err == nil {
+		err = disk.inTurn(func() error { return renameExclusive(draft.Name(), name) })
+	}
+	if err != nil {
+		_ = os.Remove(draft.Name())
+		return err
+	}
+	return disk.shareSync(folder, syncFolder)
 }
 
 // makeFolder is os.MkdirAll with inherited ownership, made durable.

@@ -138,6 +138,9 @@ func (d driver) Copy(ctx context.Context, from storage.Object, to string) error 
 	if err != nil {
 		return translate(err)
 	}
+	if r.Size() != from.Size {
+		return errors.Join(errors.New("its source has changed"), r.Close())
+	}
 	return errors.Join(translate(d.bucket.Upload(ctx, to, r, createOnly())), r.Close())
 }
 

@@ -46,6 +46,7 @@ func Run(t *testing.T, store storage.Store, newFolder func(*testing.T) string, o
 		{"Versions", (*suite).versions},
 		{"CreateRace", (*suite).createRace},
 		{"Move", (*suite).move},
+		{"Copy", (*suite).copy},
 		{"Prune", (*suite).prune},
 		{"Cancellation", (*suite).cancellation},
 	} {

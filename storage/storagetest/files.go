@@ -130,6 +130,30 @@ func (s *suite) move() {
 	}
 }
 
+func (s *suite) copy() {
+	s.create("f", "taken")
+	from, err := s.store.Stat(s.Context(), s.uri("f"))
+	s.must(err)
+	ctx := storage.WithBulkWrites(s.Context())
+	if err = storage.Copy(ctx, s.store, from, s.uri("new/copy")); errors.Is(err, errors.ErrUnsupported) {
+		s.lists("", nil, "f", "taken")
+		return
+	}
+	s.must(err)
+	s.fails("Copy onto a file", "taken", storage.Copy(ctx, s.store, from, s.uri("taken")), fs.ErrExist)
+	s.must(s.store.Delete(ctx, from.URI))
+	if storage.Copy(ctx, s.store, from, s.uri("of-nothing")) == nil {
+		s.Error("a missing file was copied")
+	}
+	s.must(s.store.Create(ctx, from.URI, []byte("other rows")))
+	if storage.Copy(ctx, s.store, from, s.uri("of-another")) == nil {
+		s.Error("a file was copied that is not the one that Stat described")
+	}
+	s.lists("", nil, "f", "new/copy", "taken")
+	s.holds("new/copy", "f")
+	s.holds("taken", "taken")
+}
+
 func (s *suite) cancellation() {
 	s.create("f")
 	ctx, cancel := context.WithCancel(s.Context())

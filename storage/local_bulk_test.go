@@ -10,7 +10,7 @@ import (
 
 func TestASharedSyncCoversEveryWriterThatItReleases(t *testing.T) {
 	const writers = 200
-	ctx := WithSharedSyncs(t.Context())
+	disk := bulkOf(WithBulkWrites(t.Context()))
 	var written, durable, flushes atomic.Int64
 	flush := func(string) error {
 		covers := written.Load()
@@ -24,7 +24,7 @@ func TestASharedSyncCoversEveryWriterThatItReleases(t *testing.T) {
 	var group sync.WaitGroup
 	for range writers {
 		group.Go(func() {
-			if file := written.Add(1); shareSync(ctx, "folder", flush) == nil && durable.Load() < file {
+			if file := written.Add(1); disk.shareSync("folder", flush) == nil && durable.Load() < file {
 				t.Errorf("file %d was released before a sync covered it", file)
 			}
 		})
