@@ -284,17 +284,7 @@ func (j *Job) tidy(ctx context.Context, step func(context.Context) error) {
 	}
 }
 
-// linger returns a context that outlives ctx for a while, so that an interrupt
-// does not stop a short step halfway.
+// linger lets a switch or a cleanup finish after an interrupt.
 func linger(ctx context.Context) (context.Context, context.CancelFunc) {
-	const grace = 20 * time.Second
-	lingering, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	stop := context.AfterFunc(ctx, func() {
-		select {
-		case <-time.After(grace):
-			cancel()
-		case <-lingering.Done():
-		}
-	})
-	return lingering, func() { stop(); cancel() }
+	return safego.Linger(ctx, 20*time.Second)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 
 	"github.com/icelift/icelift/metastore/internal/wire"
+	"github.com/icelift/icelift/storage/safego"
 )
 
 // defaultCatalog is where Hive 3 and later keep tables unless told otherwise.
@@ -260,13 +261,9 @@ func (c *Client) attempt(ctx context.Context, mode callMode, call rpc) (retry bo
 	running := ctx
 	if mode.once && mode.alone {
 		// Without its reply, a lock that the server has yet to record could not be released.
-		var cancel context.CancelCauseFunc
-		running, cancel = context.WithCancelCause(context.WithoutCancel(ctx))
-		defer cancel(nil)
-		defer context.AfterFunc(ctx, func() {
-			_ = sleep(running, lockReplyGrace)
-			cancel(context.Cause(ctx))
-		})()
+		var cancel context.CancelFunc
+		running, cancel = safego.Linger(ctx, lockReplyGrace)
+		defer cancel()
 	}
 	if err = conn.run(running, c.options.Timeout, call); err != nil && mode.once {
 		if !is[*serverError](err) {

@@ -55,8 +55,6 @@ type rpcConn struct {
 	saslHeader []byte
 	sequence   uint64
 	unread     []byte
-	// background is set during the lease renewals that the library makes on its own.
-	background bool
 	// method is that of the call under way, and patient its packet if it may come too early.
 	method  string
 	patient []byte
@@ -132,10 +130,10 @@ func (c *rpcConn) amend(packet []byte) ([]byte, error) {
 		return nil, errRequest
 	default:
 		_, method := field(parts[1], 1)
-		if c.background = string(method) == "renewLease"; !c.background {
+		if c.method, c.patient = string(method), nil; !c.inBackground() {
 			c.lastReply = nil
 		}
-		if c.method, c.patient = string(method), nil; c.method == "addBlock" || c.method == "complete" {
+		if c.method == "addBlock" || c.method == "complete" {
 			c.patient = slices.Clone(packet)
 		}
 		// In protobuf, the last value of a field wins.
@@ -158,6 +156,9 @@ func (c *rpcConn) amend(packet []byte) ([]byte, error) {
 	}
 	return c.protect(packet)
 }
+
+// inBackground is true during the lease renewals that the library makes on its own.
+func (c *rpcConn) inBackground() bool { return c.method == "renewLease" }
 
 // noteAgreement reads the protection from the client's last SASL message (RFC 4752, 3.1).
 // The library accepts all that the server offers, and the server then takes the strongest.
@@ -236,7 +237,7 @@ func (c *rpcConn) receive() error {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.unread = reply; !c.background {
+	if c.unread = reply; !c.inBackground() {
 		c.lastReply = reply
 	}
 	return nil

@@ -1,5 +1,6 @@
 // Package safego turns a panic into an error. A host cannot recover from a panic in a
 // goroutine that a library started, so icelift starts its workers through this package.
+// It also lets a step outlast an interrupt.
 //
 // It is exported only because storage, metastore, scan and iceberg all need it.
 package safego
