@@ -6,9 +6,16 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/icelift/icelift"
 	"github.com/icelift/icelift/metastore/unity/unitytest"
@@ -40,4 +47,51 @@ func (b *bench) deepClone(t *table) operation {
 			b.same("files, bytes and add actions", []int64{t.want.Files, t.want.Bytes, t.want.Files}, []int64{files, size, int64(bytes.Count(log, []byte(`{"add":`)))})
 		},
 	}
+}
+
+// cloneBesideLoop times deep clones and bare copies of the same files in turn, since the disk's
+// pace changes from minute to minute.
+func cloneBesideLoop(b *bench) {
+	for _, s := range []shape{{parquetVisits, 40_000, 1600, onDisk}, {parquetSales, 4000, 80, onDisk}} {
+		t := b.newDeltaTable(s.resized(scaled))
+		var loops []float64
+		r := b.median(3, func() cost {
+			loops = append(loops, b.bareCopy(t))
+			return b.perform(b.deepClone(t), false)
+		})
+		slices.Sort(loops)
+		loop := loops[len(loops)/2]
+		r.Work = fmt.Sprintf("Deep clone of %v, %.0f MB", t, float64(t.want.Bytes)/1e6)
+		r.Note = fmt.Sprintf("%.1fx the time of a bare loop that copies and syncs them, which took %.1f s.", r.Seconds/loop, loop)
+		b.record(r)
+	}
+}
+
+// bareCopy writes no log, and leaves part of a file under its name if it is killed.
+func (b *bench) bareCopy(t *table) (seconds float64) {
+	folder := b.path(b.db, b.newName().Table)
+	began := time.Now()
+	var group errgroup.Group
+	group.SetLimit(32)
+	for n := range t.files {
+		to := filepath.Join(folder, t.relative(n))
+		if n%t.each() == 0 {
+			b.check(os.MkdirAll(filepath.Dir(to), 0o755))
+		}
+		group.Go(func() error {
+			source, err := os.Open(filepath.Join(t.folder, t.relative(n)))
+			if err != nil {
+				return err
+			}
+			defer source.Close()
+			target, err := os.Create(to)
+			if err != nil {
+				return err
+			}
+			_, err = io.Copy(target, source)
+			return errors.Join(err, target.Sync(), target.Close())
+		})
+	}
+	b.check(group.Wait())
+	return time.Since(began).Seconds()
 }
