@@ -29,7 +29,8 @@ type Pool struct {
 func NewPool(store storage.Store, parallelism int) *Pool {
 	p := &Pool{store: store, permits: make(chan struct{}, parallelism), readers: new(sync.Pool)}
 	rowMemory := semaphore.NewWeighted(2 * int64(runtime.GOMAXPROCS(0)) * maxRowShare)
-	p.readers.New = func() any { return &Reader{rowMemory: rowMemory} }
+	rowDecoders := &sync.Pool{New: func() any { return new(decoders) }}
+	p.readers.New = func() any { return &Reader{rowMemory: rowMemory, rowDecoders: rowDecoders} }
 	return p
 }
 

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"iter"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -34,9 +35,15 @@ type Reader struct {
 	store     storage.Store
 	pace      *pace
 	rowMemory *semaphore.Weighted
+	// rowDecoders lends decoders for rows. Those hold codecs, too large for each reader to keep.
+	rowDecoders *sync.Pool
 
-	file    storedFile
-	footer  datafile.Footer
+	file   storedFile
+	footer datafile.Footer
+	decoders
+}
+
+type decoders struct {
 	parquet parquet.Decoder
 	orc     orc.Decoder
 	avro    avro.Decoder
@@ -109,14 +116,18 @@ func (r *Reader) decodeByHead(ctx context.Context) error {
 // Rows reads top-level columns, by position, of the file whose footer was read
 // last. Nil means all.
 func (r *Reader) Rows(ctx context.Context, columns []int) iter.Seq2[*datafile.Batch, error] {
-	read := avro.Rows
-	switch r.footer.Format {
-	case datafile.Parquet:
-		read = parquet.Rows
-	case datafile.ORC:
-		read = orc.Rows
-	}
-	return r.Metered(ctx, read(ctx, &r.file, columns))
+	return r.Metered(ctx, func(yield func(*datafile.Batch, error) bool) {
+		d := r.rowDecoders.Get().(*decoders)
+		read := d.avro.Rows
+		switch r.footer.Format {
+		case datafile.Parquet:
+			read = d.parquet.Rows
+		case datafile.ORC:
+			read = d.orc.Rows
+		}
+		read(ctx, &r.file, columns)(yield)
+		r.rowDecoders.Put(d)
+	})
 }
 
 // Metered holds back the rows of the current file until the pool has memory for them. The

@@ -92,7 +92,7 @@ func TestManyBlocks(t *testing.T) {
 	if out, err := decode(t, file); err != nil || out.Rows != count || file.Reads != 1 {
 		t.Fatalf("%d rows in %d reads: %v", out.Rows, file.Reads, err)
 	}
-	rows, err := rowtest.Collect(Rows(t.Context(), file, []int{3, 1}))
+	rows, err := rowtest.Collect(new(Decoder).Rows(t.Context(), file, []int{3, 1}))
 	if err != nil || len(rows) != count {
 		t.Fatalf("%d rows: %v", len(rows), err)
 	}
@@ -106,7 +106,7 @@ func TestManyBlocks(t *testing.T) {
 			t.Fatalf("row %d: got %v, want %v", i, row, want)
 		}
 	}
-	if _, err := rowtest.Collect(Rows(t.Context(), file, []int{4})); err == nil {
+	if _, err := rowtest.Collect(new(Decoder).Rows(t.Context(), file, []int{4})); err == nil {
 		t.Error("no error for a column that the file lacks")
 	}
 }
@@ -166,9 +166,10 @@ func TestValues(t *testing.T) {
 		{"root that is no record", `"string"`, text("a") + text(""), nil, [][]any{{"a"}, {""}}},
 		{"root that may be null", `["null",` + record(`"int"`) + `]`, long(0, 1, 9), nil, [][]any{{nil}, {int64(9)}}},
 	}
+	var reused Decoder
 	for _, test := range tests {
 		file := fileOf(header(test.schema), block(0, ""), block(int64(len(test.want)), test.data))
-		got, err := rowtest.Collect(Rows(t.Context(), file, test.columns))
+		got, err := rowtest.Collect(reused.Rows(t.Context(), file, test.columns))
 		if diff := cmp.Diff(test.want, got); err != nil || diff != "" {
 			t.Errorf("%s: %v (-want +got):\n%s", test.name, err, diff)
 		}
@@ -202,9 +203,10 @@ func TestBadContainers(t *testing.T) {
 			files[fileOf(whole[:n])] = datafile.ErrCorrupt
 		}
 	}
+	var reused Decoder
 	for file, want := range files {
 		_, footerErr := decode(t, file)
-		_, rowsErr := rowtest.Collect(Rows(t.Context(), file, nil))
+		_, rowsErr := rowtest.Collect(reused.Rows(t.Context(), file, nil))
 		if !errors.Is(footerErr, want) || !errors.Is(rowsErr, want) {
 			t.Errorf("%q: got %v and %v, want %v", file.Data, footerErr, rowsErr, want)
 		}
@@ -225,7 +227,7 @@ func TestBadBlocks(t *testing.T) {
 		one(`{"type":"long","logicalType":"timestamp-millis"}`, long(1<<62)): datafile.ErrUnsupported,
 		fileOf(header(record(`"int"`), "avro.codec", "snappy"), block(1, "\x01\x00\x02"+"\x00\x00\x00\x00")): datafile.ErrCorrupt,
 	} {
-		if _, err := rowtest.Collect(Rows(t.Context(), file, nil)); !errors.Is(err, want) {
+		if _, err := rowtest.Collect(new(Decoder).Rows(t.Context(), file, nil)); !errors.Is(err, want) {
 			t.Errorf("%.200q: got %v, want %v", file.Data, err, want)
 		}
 	}
@@ -255,7 +257,7 @@ func TestCancel(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	var errs []error
-	for _, err := range Rows(ctx, events(t, 3*batchRows), nil) {
+	for _, err := range new(Decoder).Rows(ctx, events(t, 3*batchRows), nil) {
 		errs = append(errs, err)
 		cancel()
 	}
@@ -279,7 +281,7 @@ func BenchmarkEvents(b *testing.B) {
 	})
 	b.Run("rows", func(b *testing.B) {
 		for b.Loop() {
-			for _, err := range Rows(b.Context(), file, nil) {
+			for _, err := range new(Decoder).Rows(b.Context(), file, nil) {
 				if err != nil {
 					b.Fatal(err)
 				}

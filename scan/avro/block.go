@@ -16,8 +16,8 @@ import (
 
 // blockReader yields the decompressed blocks of a container.
 type blockReader struct {
-	container
-	decompressor  codec.Decoder
+	*container
+	decompressor  *codec.Decoder
 	stored, plain []byte
 }
 

@@ -13,14 +13,16 @@ import (
 	"math"
 
 	"github.com/icelift/icelift/scan/datafile"
+	"github.com/icelift/icelift/scan/internal/codec"
 )
 
-// Decoder describes Avro files. The zero value is ready. Give each goroutine
+// Decoder reads Avro files, one at a time. The zero value is ready. Give each goroutine
 // its own and reuse it: it parses each schema once.
 type Decoder struct {
-	container container
-	layouts   datafile.SchemaCache[layout]
-	whole     bytes.Reader
+	container    container
+	layouts      datafile.SchemaCache[layout]
+	whole        bytes.Reader
+	decompressor codec.Decoder
 }
 
 // Decode fills out from the header of f and the headers of its blocks, which it
@@ -38,10 +40,7 @@ func (d *Decoder) Decode(ctx context.Context, f datafile.File, tail []byte, out 
 		source = stream
 	}
 	c := &d.container
-	if err := c.open(source, f.Size()); err != nil {
-		return err
-	}
-	l, err := d.layouts.Get(c.schema, parseLayout)
+	l, err := d.open(source, f.Size())
 	if err != nil {
 		return err
 	}
@@ -56,6 +55,14 @@ func (d *Decoder) Decode(ctx context.Context, f datafile.File, tail []byte, out 
 	c.marks.Apply(&out.Writer)
 	out.Writer.Int96Calendar = datafile.UnknownCalendar // Avro has no INT96
 	return nil
+}
+
+// open reads a file's header.
+func (d *Decoder) open(source io.Reader, size int64) (*layout, error) {
+	if err := d.container.open(source, size); err != nil {
+		return nil, err
+	}
+	return d.layouts.Get(d.container.schema, parseLayout)
 }
 
 func countRows(ctx context.Context, c *container) (total int64, err error) {

@@ -48,7 +48,7 @@ func FuzzBlock(f *testing.F) {
 func readAnything(t *testing.T, file *rowtest.File) {
 	footer, footerErr := decode(t, file)
 	var rows int64
-	for batch, err := range Rows(t.Context(), file, nil) {
+	for batch, err := range new(Decoder).Rows(t.Context(), file, nil) {
 		if err != nil {
 			requireKnownError(t, err)
 			return

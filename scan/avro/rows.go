@@ -3,7 +3,6 @@ package avro
 import (
 	"context"
 	"fmt"
-	"io"
 	"iter"
 
 	"github.com/icelift/icelift/scan/datafile"
@@ -18,22 +17,26 @@ const (
 // Root.Children, or nil for all. If the root is not a record, columns must be
 // nil and the root is the one column. Each batch is valid until the next, and
 // an error ends the sequence.
-func Rows(ctx context.Context, f datafile.File, columns []int) iter.Seq2[*datafile.Batch, error] {
+func (d *Decoder) Rows(ctx context.Context, f datafile.File, columns []int) iter.Seq2[*datafile.Batch, error] {
 	return func(yield func(*datafile.Batch, error) bool) {
-		if err := readRows(ctx, f, columns, yield); err != nil {
+		if err := d.readRows(ctx, f, columns, yield); err != nil {
 			yield(nil, err)
 		}
 	}
 }
 
-func readRows(ctx context.Context, f datafile.File, columns []int, yield func(*datafile.Batch, error) bool) error {
+func (d *Decoder) readRows(ctx context.Context, f datafile.File, columns []int, yield func(*datafile.Batch, error) bool) error {
 	stream, err := f.Open(ctx, 0)
 	if err != nil {
 		return err
 	}
 	defer stream.Close()
-	var r rowReader
-	if err := r.open(stream, f.Size(), columns); err != nil {
+	l, err := d.open(stream, f.Size())
+	if err != nil {
+		return err
+	}
+	r := rowReader{blocks: blockReader{container: &d.container, decompressor: &d.decompressor}}
+	if err := r.plan(l, columns); err != nil {
 		return err
 	}
 	for {
@@ -58,14 +61,7 @@ type rowReader struct {
 	batch     datafile.Batch
 }
 
-func (r *rowReader) open(stream io.Reader, size int64, columns []int) error {
-	if err := r.blocks.open(stream, size); err != nil {
-		return err
-	}
-	l, err := parseLayout(r.blocks.schema)
-	if err != nil {
-		return err
-	}
+func (r *rowReader) plan(l *layout, columns []int) (err error) {
 	r.root, r.rowWeight = l.root, l.root.weigh()
 	switch {
 	case r.rowWeight > datafile.MaxBlockBytes:

@@ -31,11 +31,11 @@ func (tb table) check(t *testing.T) {
 	t.Helper()
 	var rows func(context.Context, datafile.File, []int) iter.Seq2[*datafile.Batch, error]
 	decode := new(parquet.Decoder).Decode
-	switch rows = parquet.Rows; tb.Format {
+	switch rows = new(parquet.Decoder).Rows; tb.Format {
 	case datafile.ORC:
-		decode, rows = new(orc.Decoder).Decode, orc.Rows
+		decode, rows = new(orc.Decoder).Decode, new(orc.Decoder).Rows
 	case datafile.Avro:
-		decode, rows = new(avro.Decoder).Decode, avro.Rows
+		decode, rows = new(avro.Decoder).Decode, new(avro.Decoder).Rows
 	}
 	file, footer := &rowtest.File{Data: tb.Data}, &datafile.Footer{}
 	if err := decode(t.Context(), file, file.Tail(), footer); err != nil {

@@ -19,9 +19,9 @@ type rowsFunc func(context.Context, datafile.File, []int) iter.Seq2[*datafile.Ba
 func readFile(t *testing.T, path string) (*datafile.Footer, [][]string) {
 	t.Helper()
 	file := rowtest.Load(t, path)
-	decode, read := new(parquet.Decoder).Decode, rowsFunc(parquet.Rows)
+	decode, read := new(parquet.Decoder).Decode, rowsFunc(new(parquet.Decoder).Rows)
 	if strings.HasSuffix(path, ".avro") {
-		decode, read = new(avro.Decoder).Decode, avro.Rows
+		decode, read = new(avro.Decoder).Decode, new(avro.Decoder).Rows
 	}
 	var footer datafile.Footer
 	if err := decode(t.Context(), file, file.Tail(), &footer); err != nil {

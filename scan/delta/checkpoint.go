@@ -86,7 +86,7 @@ func (s *Snapshot) columns(ctx context.Context, part storage.Object, names ...st
 		if positions == nil {
 			return
 		}
-		for batch, err := range parquet.Rows(ctx, file, positions) {
+		for batch, err := range new(parquet.Decoder).Rows(ctx, file, positions) {
 			if !yield(batch, blame(part.URI, err)) {
 				return
 			}

@@ -50,7 +50,9 @@ func TestCloneGivesRowIDsUnlessTrackingIsSuspended(t *testing.T) {
 		c, err := s.Clone()
 		var log strings.Builder
 		if err == nil {
-			err = c.Write(&log, func(add func(File) error) error { return add(File{Stats: `{"numRecords":7}`, BaseRowID: new(int64(40))}) })
+			err = c.Write(&log, func(add func(File) error) error {
+				return add(File{Stats: `{"numRecords":7}`, BaseRowID: new(int64(40))})
+			})
 		}
 		if got := strings.Count(log.String(), `"baseRowId":`) + strings.Count(log.String(), `rowIdHighWaterMark\":6`); err != nil || got != want {
 			t.Errorf("suspended %s: %v\n%s", suspended, err, &log)

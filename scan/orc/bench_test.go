@@ -36,7 +36,7 @@ func BenchmarkRows(b *testing.B) {
 			b.ReportAllocs()
 			total := 0
 			for b.Loop() {
-				rows, err := drain(Rows(b.Context(), f, nil))
+				rows, err := drain(new(Decoder).Rows(b.Context(), f, nil))
 				if err != nil {
 					b.Fatal(err)
 				}

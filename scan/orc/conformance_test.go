@@ -46,7 +46,7 @@ func TestConformance(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if err := rowtest.CheckStats(&footer, Rows(t.Context(), f, nil)); err != nil {
+			if err := rowtest.CheckStats(&footer, new(Decoder).Rows(t.Context(), f, nil)); err != nil {
 				t.Error(err)
 			}
 			expected, err := os.Open(filepath.Join(filepath.Dir(path), "expected", name+".jsn.gz"))
@@ -70,7 +70,7 @@ func compareWithDump(t *testing.T, f datafile.File, root *datafile.Field, compre
 	}
 	dump := json.NewDecoder(text)
 	dump.UseNumber()
-	rows, err := rowtest.Collect(Rows(t.Context(), f, nil))
+	rows, err := rowtest.Collect(new(Decoder).Rows(t.Context(), f, nil))
 	if err != nil {
 		t.Fatal(err)
 	}

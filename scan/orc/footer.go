@@ -16,9 +16,9 @@ import (
 	"github.com/icelift/icelift/scan/datafile"
 )
 
-// Decoder reads footers. The zero value is ready. Keep one for each goroutine
-// and use it for many files: it allocates only for a schema, a writer or a size
-// of footer that it has not met.
+// Decoder reads footers and rows, of one file at a time. The zero value is ready. Keep one
+// for each goroutine and use it for many files: for a footer, it allocates only if it has not
+// met the schema, the writer or the size.
 type Decoder struct {
 	inflater inflater
 	schemas  datafile.SchemaCache[schema]

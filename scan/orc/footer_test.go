@@ -93,7 +93,7 @@ func TestEmptyFiles(t *testing.T) {
 		if footer.Rows != 0 || footer.Schema.Root.Kind != datafile.Struct || footer.Schema.Leaves != 0 {
 			t.Errorf("%s: got %+v", name, footer)
 		}
-		if rows, err := rowtest.Collect(Rows(t.Context(), f, nil)); len(rows) != 0 || err != nil {
+		if rows, err := rowtest.Collect(new(Decoder).Rows(t.Context(), f, nil)); len(rows) != 0 || err != nil {
 			t.Errorf("%s: got %v, %v", name, rows, err)
 		}
 	}

@@ -19,7 +19,7 @@ func checkHostile(t *testing.T, f *rowtest.File) {
 	err := new(Decoder).Decode(t.Context(), f, f.Tail(), new(datafile.Footer))
 	if err == nil {
 		batches := 0
-		for batch, rowErr := range rowsWithin(t.Context(), f, nil, limits{fetch: 4096, minRead: 64, decoded: 1 << 20}) {
+		for batch, rowErr := range new(Decoder).rowsWithin(t.Context(), f, nil, limits{fetch: 4096, minRead: 64, decoded: 1 << 20}) {
 			if batches++; rowErr != nil || batches > maxBatches {
 				err = rowErr
 				break

@@ -29,13 +29,13 @@ const (
 // A TIMESTAMP is the wall clock in the zone that its stripe names, counted as
 // if in UTC, and a TIMESTAMP_INSTANT is the instant. Decimals are rounded to
 // their field's scale, which is 18 where Hive 0.11 left it open.
-func Rows(ctx context.Context, f datafile.File, columns []int) iter.Seq2[*datafile.Batch, error] {
-	return rowsWithin(ctx, f, columns, defaultLimits)
+func (d *Decoder) Rows(ctx context.Context, f datafile.File, columns []int) iter.Seq2[*datafile.Batch, error] {
+	return d.rowsWithin(ctx, f, columns, defaultLimits)
 }
 
-func rowsWithin(ctx context.Context, f datafile.File, columns []int, l limits) iter.Seq2[*datafile.Batch, error] {
+func (d *Decoder) rowsWithin(ctx context.Context, f datafile.File, columns []int, l limits) iter.Seq2[*datafile.Batch, error] {
 	return func(yield func(*datafile.Batch, error) bool) {
-		r := reader{ctx: ctx, file: f, limits: l, bufferRoom: l.decoded}
+		r := reader{ctx: ctx, file: f, decoder: d, limits: l, bufferRoom: l.decoded}
 		if err := r.run(columns, yield); err != nil {
 			yield(nil, err)
 		}
@@ -59,7 +59,7 @@ type reader struct {
 	ctx     context.Context
 	file    datafile.File
 	limits  limits
-	decoder Decoder
+	decoder *Decoder
 
 	// root is a struct of the chosen columns, and columns are all its parts.
 	root    *column

@@ -107,7 +107,7 @@ func TestRunLengthEncodings(t *testing.T) {
 	for _, tt := range tests {
 		for cut := range len(tt.stored) {
 			runs := intRuns{format: tt.format}
-			runs.reader, runs.stored = &reader{bufferRoom: 100}, []byte(tt.stored[:len(tt.stored)-cut])
+			runs.reader, runs.stored = &reader{decoder: new(Decoder), bufferRoom: 100}, []byte(tt.stored[:len(tt.stored)-cut])
 			got, err := runs.read(nil, len(tt.want))
 			if cut == 0 && (err != nil || !slices.Equal(got, tt.want)) || cut > 0 && !errors.Is(err, datafile.ErrCorrupt) {
 				t.Errorf("%x less %d bytes: got %v, %v", tt.stored, cut, got, err)
@@ -175,8 +175,9 @@ func TestRareValues(t *testing.T) {
 			},
 		}, []any{[]any{int64(0), nil}, nil, []any{int64(1), true}, []any{int64(0), int64(9)}}},
 	}
+	var reused Decoder
 	for _, tt := range tests {
-		got := slices.Concat(collect(t, Rows(t.Context(), tt.file.build(), nil))...)
+		got := slices.Concat(collect(t, reused.Rows(t.Context(), tt.file.build(), nil))...)
 		if diff := cmp.Diff(tt.want, got); diff != "" {
 			t.Errorf("%s: %s", tt.name, diff)
 		}
@@ -198,7 +199,7 @@ func TestBrotliChunks(t *testing.T) {
 		}
 		return stored
 	}
-	if diff := cmp.Diff([][]any{{"hello, "}, {"world"}}, collect(t, Rows(t.Context(), f.build(), nil))); diff != "" {
+	if diff := cmp.Diff([][]any{{"hello, "}, {"world"}}, collect(t, new(Decoder).Rows(t.Context(), f.build(), nil))); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -238,8 +239,9 @@ func TestBadRows(t *testing.T) {
 			streamData: append(bytes.Repeat([]byte{0xff}, 19), 1), streamSecondary: signedV1(0),
 		}), datafile.ErrCorrupt},
 	}
+	var reused Decoder
 	for _, tt := range tests {
-		_, err := rowtest.Collect(Rows(t.Context(), tt.file.build(), nil))
+		_, err := rowtest.Collect(reused.Rows(t.Context(), tt.file.build(), nil))
 		if !errors.Is(err, tt.want) || !strings.Contains(err.Error(), `stripe 0: column "a`) {
 			t.Errorf("%s: got %v, want %v with the column's name", tt.name, err, tt.want)
 		}
@@ -259,7 +261,7 @@ func pastTail(t *testing.T, f *rowtest.File) *rowtest.File {
 func TestChosenColumnsInLittleMemory(t *testing.T) {
 	for name, f := range fixtures(t) {
 		f = pastTail(t, f)
-		all := collect(t, Rows(t.Context(), f, nil))
+		all := collect(t, new(Decoder).Rows(t.Context(), f, nil))
 		last := len(all[0]) - 1
 		every := make([]int, last+1)
 		for i := range every {
@@ -273,13 +275,13 @@ func TestChosenColumnsInLittleMemory(t *testing.T) {
 				}
 			}
 			for _, l := range []limits{defaultLimits, {64, 1, 1 << 20}, {2000, 50, 1 << 20}} {
-				got := collect(t, rowsWithin(t.Context(), f, columns, l))
+				got := collect(t, new(Decoder).rowsWithin(t.Context(), f, columns, l))
 				if diff := cmp.Diff(want, got, cmpopts.EquateNaNs(), cmpopts.EquateEmpty()); diff != "" {
 					t.Fatalf("%s, columns %v, limits %v: %s", name, columns, l, diff)
 				}
 			}
 		}
-		if _, err := rowtest.Collect(Rows(t.Context(), f, []int{last + 1})); err == nil {
+		if _, err := rowtest.Collect(new(Decoder).Rows(t.Context(), f, []int{last + 1})); err == nil {
 			t.Errorf("%s: read a column that is not there", name)
 		}
 	}
@@ -322,13 +324,13 @@ func TestReads(t *testing.T) {
 	}
 	for _, tt := range tests {
 		f := doubles()
-		rows, err := drain(rowsWithin(t.Context(), f, tt.columns, tt.limits))
+		rows, err := drain(new(Decoder).rowsWithin(t.Context(), f, tt.columns, tt.limits))
 		if err != nil || rows != 1<<17 || f.Reads != 1+tt.reads || int(f.BytesRead>>20) != tt.mebibytes {
 			t.Errorf("columns %v: %d rows, %d reads, %d bytes, %v", tt.columns, rows, f.Reads, f.BytesRead, err)
 		}
 		for n := range f.Reads {
 			broken := &rowtest.File{Data: f.Data, Err: errors.New("connection reset"), FailAfter: n}
-			_, err := drain(rowsWithin(t.Context(), broken, tt.columns, tt.limits))
+			_, err := drain(new(Decoder).rowsWithin(t.Context(), broken, tt.columns, tt.limits))
 			if !errors.Is(err, broken.Err) || errors.Is(err, datafile.ErrCorrupt) {
 				t.Errorf("columns %v, failing after %d reads: got %v", tt.columns, n, err)
 			}
@@ -339,7 +341,7 @@ func TestReads(t *testing.T) {
 func TestChunksOfAllStreamsShareALimit(t *testing.T) {
 	l := defaultLimits
 	l.decoded = 2 * plainStep
-	if _, err := drain(rowsWithin(t.Context(), doubles(), nil, l)); !errors.Is(err, datafile.ErrTooLarge) {
+	if _, err := drain(new(Decoder).rowsWithin(t.Context(), doubles(), nil, l)); !errors.Is(err, datafile.ErrTooLarge) {
 		t.Errorf("got %v, want ErrTooLarge", err)
 	}
 }
@@ -348,7 +350,7 @@ func TestStopping(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	var errs []error
-	for _, err := range Rows(ctx, doubles(), nil) {
+	for _, err := range new(Decoder).Rows(ctx, doubles(), nil) {
 		errs = append(errs, err)
 		cancel()
 	}
@@ -366,7 +368,7 @@ func TestBatchesShrinkForLongRows(t *testing.T) {
 	f.encodings = map[int]pb{1: pb{}.num(1, encodingDictionary).num(2, 1)}
 	l := defaultLimits
 	l.decoded = batchBytes
-	if n, err := drain(rowsWithin(t.Context(), f.build(), nil, l)); n != rows || err != nil {
+	if n, err := drain(new(Decoder).rowsWithin(t.Context(), f.build(), nil, l)); n != rows || err != nil {
 		t.Errorf("read %d rows: %v", n, err)
 	}
 }

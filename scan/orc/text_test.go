@@ -19,7 +19,7 @@ func sampleText(t testing.TB, f *rowtest.File, n int) [][]string {
 	t.Helper()
 	var rows [][]string
 	i := 0
-	for batch, err := range Rows(t.Context(), f, nil) {
+	for batch, err := range new(Decoder).Rows(t.Context(), f, nil) {
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -121,7 +121,7 @@ func checkFile(t *testing.T, f *rowtest.File, want [][]string) *datafile.Footer 
 	t.Helper()
 	compareRows(t, sampleText(t, f, 1), want)
 	footer := decode(t, f)
-	if err := rowtest.CheckStats(footer, Rows(t.Context(), f, nil)); err != nil {
+	if err := rowtest.CheckStats(footer, new(Decoder).Rows(t.Context(), f, nil)); err != nil {
 		t.Error(err)
 	}
 	var visit func(field *datafile.Field, depth int)

@@ -55,7 +55,7 @@ func BenchmarkRows(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
-				for _, err := range Rows(b.Context(), file, columns) {
+				for _, err := range new(Decoder).Rows(b.Context(), file, columns) {
 					if err != nil {
 						b.Fatal(err)
 					}

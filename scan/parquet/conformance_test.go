@@ -35,7 +35,7 @@ func TestConformance(t *testing.T) {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			file := rowtest.Load(t, path)
 			compareWithParquetGo(t, file)
-			if err := rowtest.CheckStats(mustDecode(t, file), Rows(t.Context(), file, nil)); err != nil {
+			if err := rowtest.CheckStats(mustDecode(t, file), new(Decoder).Rows(t.Context(), file, nil)); err != nil {
 				t.Fatal(err)
 			}
 			if expected, err := os.ReadFile(strings.TrimSuffix(path, ".parquet") + "_expect.csv"); err == nil {
@@ -53,7 +53,7 @@ func compareWithCSV(t *testing.T, file *rowtest.File, expected []byte) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	rows, err := rowtest.Collect(Rows(t.Context(), file, nil))
+	rows, err := rowtest.Collect(new(Decoder).Rows(t.Context(), file, nil))
 	if err != nil {
 		t.Fatal(err)
 	}

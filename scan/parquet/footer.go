@@ -14,6 +14,7 @@ import (
 	"slices"
 
 	"github.com/icelift/icelift/scan/datafile"
+	"github.com/icelift/icelift/scan/internal/codec"
 )
 
 const (
@@ -46,8 +47,9 @@ var codecs = [...]struct {
 	{codecZstd, "zstd"}, {codecGzip, "gzip"}, {codecSnappy, "snappy"}, {codecNone, "none"},
 }
 
-// Decoder decodes footers. The zero value is ready. Give each goroutine its
-// own and reuse it: it allocates only for a schema or a writer that is new to it.
+// Decoder decodes footers and rows, of one file at a time.
+// The zero value is ready. Give each goroutine its own and reuse it: for a footer, it
+// allocates only if the schema or the writer is new to it.
 type Decoder struct {
 	meta        metadata
 	layouts     datafile.SchemaCache[layout]
@@ -58,11 +60,15 @@ type Decoder struct {
 
 	footer   []byte // holds a footer that is longer than the tail
 	decimals []byte // holds the bounds of decimals that are stored as integers
+
+	// These serve Rows.
+	tail         []byte
+	decompressor codec.Decoder
 }
 
 // Decode fills out from the footer of f. tail is the last bytes of the file;
 // Decode reads from f only if the footer is longer, and then once. The bounds
-// in out are valid until tail changes or Decode is called again.
+// in out are valid until tail changes or d is used again.
 func (d *Decoder) Decode(ctx context.Context, f datafile.File, tail []byte, out *datafile.Footer) error {
 	if err := d.load(ctx, f, tail); err != nil {
 		return err

@@ -55,7 +55,7 @@ func TestRandomDamage(t *testing.T) {
 
 func readAnything(t *testing.T, data []byte) {
 	rows := 0
-	for batch, err := range Rows(t.Context(), &rowtest.File{Data: data}, nil) {
+	for batch, err := range new(Decoder).Rows(t.Context(), &rowtest.File{Data: data}, nil) {
 		if err != nil {
 			requireKnownError(t, err)
 			return

@@ -223,10 +223,11 @@ func withGaps(t *testing.T, r *rand.Rand, file *rowtest.File) *rowtest.File {
 
 func TestRandomFiles(t *testing.T) {
 	var leaves, bounded, counted int
+	var reused Decoder
 	for seed := range uint64(300) {
 		r := rand.New(rand.NewPCG(seed, 1))
 		file, want := randomFile(t, r)
-		got, err := rowtest.Collect(Rows(t.Context(), file, nil))
+		got, err := rowtest.Collect(reused.Rows(t.Context(), file, nil))
 		if err != nil {
 			t.Fatalf("seed %d: %v", seed, err)
 		}
@@ -236,7 +237,7 @@ func TestRandomFiles(t *testing.T) {
 		}
 		for _, f := range []*rowtest.File{file, withGaps(t, r, file)} {
 			footer := mustDecode(t, f)
-			if err := rowtest.CheckStats(footer, Rows(t.Context(), f, nil)); err != nil {
+			if err := rowtest.CheckStats(footer, new(Decoder).Rows(t.Context(), f, nil)); err != nil {
 				t.Fatalf("seed %d: %v", seed, err)
 			}
 			for _, s := range footer.Columns {

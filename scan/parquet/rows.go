@@ -6,7 +6,6 @@ import (
 	"iter"
 
 	"github.com/icelift/icelift/scan/datafile"
-	"github.com/icelift/icelift/scan/internal/codec"
 )
 
 const (
@@ -22,9 +21,9 @@ const (
 // until the next, and an error ends the sequence.
 //
 // A leaf of kind Unknown yields its plain bytes.
-func Rows(ctx context.Context, f datafile.File, columns []int) iter.Seq2[*datafile.Batch, error] {
+func (d *Decoder) Rows(ctx context.Context, f datafile.File, columns []int) iter.Seq2[*datafile.Batch, error] {
 	return func(yield func(*datafile.Batch, error) bool) {
-		r := &rowReader{fetcher: fetcher{file: f}}
+		r := &rowReader{footer: d, fetcher: fetcher{file: f}}
 		err := r.open(ctx, columns)
 		for more := true; more && err == nil; {
 			if more, err = r.next(ctx); more && err == nil {
@@ -38,12 +37,11 @@ func Rows(ctx context.Context, f datafile.File, columns []int) iter.Seq2[*datafi
 }
 
 type rowReader struct {
-	footer       Decoder
-	fetcher      fetcher
-	decompressor codec.Decoder
-	columns      []*columnReader
-	assemblers   []assembler
-	batch        datafile.Batch
+	footer     *Decoder
+	fetcher    fetcher
+	columns    []*columnReader
+	assemblers []assembler
+	batch      datafile.Batch
 
 	nextGroup int
 	fetched   int   // the row groups before this one need no more fetching
@@ -52,7 +50,8 @@ type rowReader struct {
 
 func (r *rowReader) open(ctx context.Context, columns []int) error {
 	f := r.fetcher.file
-	tail := make([]byte, min(f.Size(), tailBytes))
+	tail := resize(r.footer.tail, int(min(f.Size(), tailBytes)))
+	r.footer.tail = tail
 	r.fetcher.tail = piece{f.Size() - int64(len(tail)), tail}
 	if err := f.ReadAt(ctx, tail, r.fetcher.tail.start); err != nil {
 		return err
@@ -80,7 +79,7 @@ func (r *rowReader) plan(n *node, v *datafile.Vector) (a assembler, err error) {
 	switch {
 	case n.column >= 0:
 		a.levels = &columnReader{col: n, vector: v}
-		a.levels.pages.file, a.levels.pages.decompressor = r.fetcher.file, &r.decompressor
+		a.levels.pages.file, a.levels.pages.decompressor = r.fetcher.file, &r.footer.decompressor
 		r.columns = append(r.columns, a.levels)
 	case len(n.children) > 0:
 		v.Children, a.children = make([]datafile.Vector, len(n.children)), make([]assembler, len(n.children))

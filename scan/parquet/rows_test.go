@@ -52,7 +52,7 @@ func TestRowsFetchesOnlyTheColumnsAskedFor(t *testing.T) {
 		{[]int{}, []any{}, 0},
 	} {
 		file.Reads, file.BytesRead = 0, 0
-		rows, err := rowtest.Collect(Rows(t.Context(), file, test.columns))
+		rows, err := rowtest.Collect(new(Decoder).Rows(t.Context(), file, test.columns))
 		if err != nil || len(rows) != 30_000 || !cmp.Equal(rows[len(rows)-1], test.last) {
 			t.Fatalf("columns %v: %d rows, %v", test.columns, len(rows), err)
 		}
@@ -61,7 +61,7 @@ func TestRowsFetchesOnlyTheColumnsAskedFor(t *testing.T) {
 		}
 	}
 	for _, columns := range [][]int{{3}, {-1}, {0, 0}} {
-		if _, err := rowtest.Collect(Rows(t.Context(), file, columns)); err == nil {
+		if _, err := rowtest.Collect(new(Decoder).Rows(t.Context(), file, columns)); err == nil {
 			t.Errorf("columns %v: no error", columns)
 		}
 	}
@@ -80,7 +80,7 @@ func TestLargeRowGroupStreamsInPieces(t *testing.T) {
 		t.Fatalf("the file has only %d bytes", file.Size())
 	}
 	i := 0
-	for batch, err := range Rows(t.Context(), file, nil) {
+	for batch, err := range new(Decoder).Rows(t.Context(), file, nil) {
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -105,18 +105,18 @@ func TestRowsStops(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	var errs []error
-	for _, err := range Rows(ctx, file, nil) {
+	for _, err := range new(Decoder).Rows(ctx, file, nil) {
 		errs = append(errs, err)
 		cancel()
 	}
 	if len(errs) != 2 || errs[0] != nil || !errors.Is(errs[1], context.Canceled) {
 		t.Errorf("after cancelling: %v", errs)
 	}
-	for range Rows(t.Context(), file, nil) {
+	for range new(Decoder).Rows(t.Context(), file, nil) {
 		break // the runtime panics if Rows goes on
 	}
 	file.Reads, file.Err, file.FailAfter = 0, errors.New("storage is down"), 1
-	if _, err := rowtest.Collect(Rows(t.Context(), file, nil)); !errors.Is(err, file.Err) || errors.Is(err, datafile.ErrCorrupt) {
+	if _, err := rowtest.Collect(new(Decoder).Rows(t.Context(), file, nil)); !errors.Is(err, file.Err) || errors.Is(err, datafile.ErrCorrupt) {
 		t.Errorf("got %v, want the storage's error", err)
 	}
 }
@@ -124,7 +124,7 @@ func TestRowsStops(t *testing.T) {
 func TestDamagedPageIsNamed(t *testing.T) {
 	file := triples(t)
 	file.Data[100_000] ^= 1
-	if _, err := rowtest.Collect(Rows(t.Context(), file, nil)); !errors.Is(err, datafile.ErrCorrupt) || !strings.Contains(err.Error(), "column B of row group 0") {
+	if _, err := rowtest.Collect(new(Decoder).Rows(t.Context(), file, nil)); !errors.Is(err, datafile.ErrCorrupt) || !strings.Contains(err.Error(), "column B of row group 0") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -201,8 +201,9 @@ func TestUnusualPages(t *testing.T) {
 		{name: "endless run", want: "[[<nil>]]", file: pagedFile(t, "optional INT32 c", codecNone, 1, page(1, endless+"\x00"))},
 		{name: "millis overflow", err: datafile.ErrUnsupported, file: pagedFile(t, "required INT64:TIMESTAMP_MILLIS c", codecNone, 1, page(1, i64(1<<62)))},
 	}
+	var reused Decoder
 	for _, test := range tests {
-		rows, err := rowtest.Collect(Rows(t.Context(), test.file, nil))
+		rows, err := rowtest.Collect(reused.Rows(t.Context(), test.file, nil))
 		if !errors.Is(err, test.err) || err == nil && fmt.Sprint(rows) != test.want {
 			t.Errorf("%s: got %v, %v", test.name, rows, err)
 		}
@@ -223,12 +224,13 @@ func TestDeltasCannotOutnumberTheirPage(t *testing.T) {
 
 func TestEarlyJavaChunksAreLongerThanTheySay(t *testing.T) {
 	file := pagedFile(t, "required INT32 c", codecNone, 4, testPage{values: 4, body: strings.Repeat(i32(7), 4)})
+	var reused Decoder
 	for createdBy, want := range map[string]error{"parquet-mr version 1.2.8": nil, currentJava: datafile.ErrCorrupt} {
 		changed := editFooter(t, file, func(f *testFooter) {
 			f.CreatedBy = createdBy
 			f.Groups[0].Chunks[0].Column.Size -= 10
 		})
-		if rows, err := rowtest.Collect(Rows(t.Context(), changed, nil)); !errors.Is(err, want) || err == nil && !slices.Equal(rows[3], []any{int64(7)}) {
+		if rows, err := rowtest.Collect(reused.Rows(t.Context(), changed, nil)); !errors.Is(err, want) || err == nil && !slices.Equal(rows[3], []any{int64(7)}) {
 			t.Errorf("%s: got %v, %v", createdBy, rows, err)
 		}
 	}

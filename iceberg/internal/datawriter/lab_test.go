@@ -216,7 +216,7 @@ func checkPathsAgainstJava(t *testing.T, l *lab.Lab, source string, schema *iceb
 	var got lab.Rows
 	config := Config{Schema: schema, Spec: must(ParseSpec(spec, schema)), Budget: NewBudget(1<<20, t.TempDir())}
 	for _, file := range writeFiles(t, config, 1, first) {
-		for rows, err := range parquet.Rows(t.Context(), memoryFile(file.Data), []int{0}) {
+		for rows, err := range new(parquet.Decoder).Rows(t.Context(), memoryFile(file.Data), []int{0}) {
 			for _, id := range must(rows, err).Columns[0].Ints {
 				got = append(got, []string{fmt.Sprint(id), file.Path})
 			}

@@ -171,7 +171,7 @@ func checkFiles(t *testing.T, config Config, files []File, want []*row) {
 			t.Errorf("partition %s has a second file", file.Path)
 		}
 		var rows []*row
-		for batch, err := range parquet.Rows(t.Context(), memoryFile(file.Data), nil) {
+		for batch, err := range new(parquet.Decoder).Rows(t.Context(), memoryFile(file.Data), nil) {
 			for i := range must(batch, err).Rows {
 				got, id := rowAt(config.Schema, batch, i), batch.Columns[0].Ints[i]
 				if want[id] == nil || !bytes.Equal(got.text, want[id].text) {
