@@ -40,12 +40,15 @@ func (u *upgrading) natively(ctx context.Context, s *upgradeSource) (err error) 
 	if err := u.checkNativeTarget(s); err != nil {
 		return err
 	}
-	if u.step.InPlace && s.log != nil {
-		return u.conclude(ctx, s, nil, true)
+	if u.out.Route == ByRegister {
+		return u.conclude(ctx, s, nil, nil, true)
 	}
 	commit, err := u.firstCommit(s)
 	if err != nil {
 		return err
+	}
+	if u.step.InPlace && s.log != nil {
+		return u.conclude(ctx, s, nil, commit, true)
 	}
 	var files *scan.Source
 	if !s.isDelta {
@@ -76,7 +79,7 @@ func (u *upgrading) natively(ctx context.Context, s *upgradeSource) (err error) 
 		u.warnOfSharing()
 		return u.reportLog(s, commit.Metadata)
 	}
-	return u.conclude(ctx, s, files, written)
+	return u.conclude(ctx, s, files, commit, written)
 }
 
 // checkNativeTarget refuses, before anything is copied, what the catalog would at the end.
@@ -194,8 +197,9 @@ func (u *upgrading) commitLog(ctx context.Context, commit *delta.Commit, files f
 	})
 }
 
-// conclude takes the table from its log, as a reader will, into the catalog.
-func (u *upgrading) conclude(ctx context.Context, s *upgradeSource, files *scan.Source, earlier bool) error {
+// conclude takes the table from its log, as a reader will, into the catalog. wanted is what
+// this run wrote, or would have; it is nil for a Delta table that stays in place.
+func (u *upgrading) conclude(ctx context.Context, s *upgradeSource, files *scan.Source, wanted *delta.Commit, earlier bool) error {
 	u.announce(Verifying, Counts{})
 	log, err := delta.Read(ctx, u.store, u.out.Location, &delta.Options{Earlier: s.log, MapURI: u.Config.MapURI})
 	if err != nil {
@@ -205,8 +209,8 @@ func (u *upgrading) conclude(ctx context.Context, s *upgradeSource, files *scan.
 	if u.out.Route != ByRegister && configuration[upgradedFromProperty] != u.out.Source {
 		return u.report.Refuse(finding.OverlappingLocation, "%s holds another Delta table", u.out.Location)
 	}
-	if earlier {
-		if err := u.checkFresh(ctx, s, files, log); err != nil {
+	if earlier && wanted != nil {
+		if err := u.checkFresh(ctx, s, files, wanted, log); err != nil {
 			return err
 		}
 	}

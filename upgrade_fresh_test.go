@@ -1,0 +1,74 @@
+package icelift_test
+
+import (
+	"errors"
+	"io/fs"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/icelift/icelift"
+	"github.com/icelift/icelift/iceberg"
+	"github.com/icelift/icelift/metastore"
+	"github.com/icelift/icelift/scan/finding"
+)
+
+func TestUpgradeRefusesALogThatWasWrittenForAnotherDefinition(t *testing.T) {
+	t.Parallel()
+	for _, route := range []iceberg.Route{iceberg.ByClone, iceberg.ByRewrite, iceberg.ByConvert} {
+		t.Run(string(route), func(t *testing.T) {
+			var denied atomic.Bool
+			u := newUpgrader(t, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+				if denied.Load() && r.Method == http.MethodPost {
+					w.WriteHeader(http.StatusForbidden)
+				} else {
+					next.ServeHTTP(w, r)
+				}
+			})
+			entry := u.to("events", "t")
+			entry.TableComment, entry.TblProperties = "first", map[string]string{"tier": "gold", "delta.appendOnly": "TRUE"}
+			if route == iceberg.ByClone {
+				u.deltaTable("events")
+			} else {
+				u.daily("events")
+			}
+			if u.request.Allow = []finding.Code{finding.ManagedSource}; route == iceberg.ByConvert {
+				entry.NewLocation, entry.InPlace = "", true
+			}
+			denied.Store(true)
+			if _, err := u.try(entry); !errors.Is(err, fs.ErrPermission) {
+				t.Fatalf("got %v", err)
+			}
+			denied.Store(false)
+
+			differs := func(what string, entry icelift.UpgradeEntry) {
+				t.Helper()
+				if got := u.refuses(finding.EarlierCopy, entry).Error; !strings.Contains(got, what) {
+					t.Errorf("%q does not name %s", got, what)
+				}
+			}
+			changed := entry
+			changed.TableComment = "second"
+			differs("the comment", changed)
+			for _, properties := range []map[string]string{{"tier": "silver", "delta.appendOnly": "TRUE"}, {"delta.appendOnly": "TRUE"}} {
+				changed = entry
+				changed.TblProperties = properties
+				differs("property tier", changed)
+			}
+			changed.TblProperties = map[string]string{"tier": "gold", "delta.appendOnly": "TRUE", "delta.feature.v2Checkpoint": "supported"}
+			differs("the protocol", changed)
+			if route != iceberg.ByClone {
+				columns := u.entry("events").Storage.Columns
+				u.alter("events", func(e *metastore.Table) {
+					e.Storage.Columns = append(e.Storage.Columns, metastore.Column{Name: "more", Type: "int"})
+				})
+				differs("the columns", entry)
+				u.alter("events", func(e *metastore.Table) { e.Storage.Columns = columns })
+			}
+			if done := u.upgrade(entry); reports(done, finding.EarlierCopy) || u.registered("t").Comment != "first" {
+				t.Errorf("%+v", done)
+			}
+		})
+	}
+}
