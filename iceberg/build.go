@@ -56,8 +56,8 @@ type build struct {
 	partitionBy, sortBy string
 	// checkpoints lets the build commit after each batch of rewritten files.
 	checkpoints bool
-	// mayBeOnlyCopy means that the source is, or was, a backup, whose files people clear away.
-	mayBeOnlyCopy bool
+	// originals holds the rewritten files of a source that is, or was, a backup, which people clear away.
+	originals ledger
 
 	source *scan.Source
 	zone   *time.Location

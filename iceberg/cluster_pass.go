@@ -83,7 +83,7 @@ func (p *clusterPass) level(ctx context.Context) (err error) {
 	}
 	var toCopy []pendingFile
 	for _, s := range p.slices {
-		if p.mayBeOnlyCopy && p.isPending(s) {
+		if len(p.originals) > 0 && p.isPending(s) {
 			toCopy = append(toCopy, s.files...)
 		}
 	}

@@ -90,6 +90,16 @@ func (l ledger) find(key fileKey) (int, bool) {
 	return slices.BinarySearchFunc(l, key, func(r record, key fileKey) int { return r.key.compare(key) })
 }
 
+// rewritten returns a copy of the records of the files that were rewritten.
+func (l ledger) rewritten() (records ledger) {
+	for _, r := range l {
+		if _, rewritten := r.group(); rewritten {
+			records = append(records, r)
+		}
+	}
+	return records
+}
+
 func (l ledger) encode() []byte {
 	data := append(make([]byte, 0, len(ledgerMagic)+len(l)*recordBytes+4), ledgerMagic...)
 	for _, r := range l {

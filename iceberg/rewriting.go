@@ -262,20 +262,23 @@ func (p *pass) needsRewrite(ctx context.Context, r *scan.Reader, file scan.File,
 	return needed, nil
 }
 
-// checkOnlyCopies keeps a switched table's rewritten rows if their originals have gone, unless
-// by an overwrite: their partition has new files, and none of its old ones. Finalize would
-// delete what a sync takes out.
+// checkOnlyCopies keeps a switched table's rewritten rows if their originals have gone: Finalize
+// would delete what a sync takes out. An overwrite is no exception, since a partition that was
+// cleared and then appended to looks the same, down to the files' names.
 func (p *pass) checkOnlyCopies(pending []pendingFile) {
-	if !p.mayBeOnlyCopy || p.rewriting == nil {
+	if len(p.originals) == 0 {
 		return
 	}
-	known, present := p.content.ledger, slices.Clone(p.seen)
-	written, kept := map[uint32]bool{}, map[uint32]bool{}
+	present := map[int]bool{}
 	note := func(r record) {
-		written[r.partition] = true
-		if i, found := known.find(r.key); found {
+		// Delta reuses no name, so there a new version is only a new deletion vector.
+		if i, found := p.originals.find(r.key); found && (p.originals[i].version == r.version || p.source.Delta != nil) {
 			present[i] = true
-			kept[r.partition] = kept[r.partition] || known[i].sameAs(r)
+		}
+	}
+	for i, seen := range p.seen {
+		if seen {
+			note(p.content.ledger[i])
 		}
 	}
 	for _, r := range p.fresh {
@@ -284,25 +287,14 @@ func (p *pass) checkOnlyCopies(pending []pendingFile) {
 	for _, file := range pending {
 		note(recordOf(file.File))
 	}
-	for i, r := range known {
-		if p.seen[i] {
-			kept[r.partition] = true
-		}
-	}
-	lost := 0
-	for i, r := range known {
-		if _, rewritten := r.group(); rewritten && !present[i] && (!written[r.partition] || kept[r.partition]) {
-			lost++
-		}
-	}
 	keep := "finalize and allow late-files"
 	if p.journal.Backup == "" {
-		keep = "restore the files, or drop the Hive table without its data and finalize this one"
+		keep = "drop the Hive table without its data and finalize this one"
 	}
-	if lost > 0 {
+	if lost := len(p.originals) - len(present); lost > 0 {
 		p.report.Add(finding.Finding{
-			Code: finding.MissingFiles, Message: fmt.Sprintf("%d files that were rewritten have left the Hive table, so the table may be the only copy of their rows", lost),
-			Next: "To keep the rows, " + keep + ". To remove them, allow missing-files.",
+			Code: finding.MissingFiles, Message: fmt.Sprintf("%d files that were rewritten have been removed or replaced in the Hive table, so the table may be the only copy of their rows", lost),
+			Next: "To keep the rows, " + keep + ". To take what the Hive table has now, as after an overwrite, allow missing-files.",
 		})
 	}
 }

@@ -88,7 +88,9 @@ func (j *Job) syncTable(ctx context.Context, name metastore.Name) error {
 		b, err := j.extend(ctx, t, from)
 		if err == nil {
 			j.rewriteIfAsked(b)
-			b.mayBeOnlyCopy = from.Backup != "" || from.SourceShort
+			if from.Backup != "" || from.SourceShort {
+				b.originals = b.start.ledger.rewritten()
+			}
 			b.follow, b.checkpoints = from.Backup == "", from.Backup == "" && b.rewriting.isShadow()
 		}
 		return b, err
