@@ -4,13 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
-
-	ice "github.com/apache/iceberg-go"
 
 	"github.com/icelift/icelift/iceberg/internal/catalog"
 	"github.com/icelift/icelift/metastore"
@@ -226,20 +223,12 @@ func (b *build) narrow(source *scan.Source, values map[string]string) (*partitio
 }
 
 // admitNew makes the build take the matching files that the table does not have.
-func (b *build) admitNew(ctx context.Context, matches func(*scan.Partition) bool, skipDuplicates bool) error {
-	live, err := b.heldFiles(ctx)
-	if err != nil {
+func (b *build) admitNew(ctx context.Context, matches func(*scan.Partition) bool, skipDuplicates bool) (err error) {
+	if b.held, err = b.readHoldings(ctx); err != nil {
 		return err
 	}
-	rewritten, err := b.job.rewrittenForJournal(ctx, b.base)
-	if err != nil {
+	if err := b.job.addJournaled(ctx, b.base, b.held); err != nil {
 		return err
-	}
-	live = append(live, rewritten...)
-	slices.SortFunc(live, fileKey.compare)
-	isHeld := func(file scan.File, key fileKey) bool {
-		_, listed := slices.BinarySearchFunc(live, key, fileKey.compare)
-		return listed || b.absorbed.has(file, key)
 	}
 	skipped := map[fileKey]bool{}
 	b.job.result.Duplicates, b.takenFrom = 0, map[string]bool{}
@@ -247,20 +236,19 @@ func (b *build) admitNew(ctx context.Context, matches func(*scan.Partition) bool
 		if !matches(file.Partition) {
 			return false
 		}
-		duplicate := isHeld(file, r.key)
-		switch i, listed := b.sizes.find(r.key); {
-		case listed && b.sizes[i].version != uint64(file.Size):
-			report.AddFile(finding.Finding{
-				Code: finding.DuplicateFiles, Message: "the table lists these paths with another size, so they were overwritten and its queries fail or misread them",
-				Next: "Delete their partitions' rows through Iceberg, then add the files again.",
-			}, file.URI)
+		duplicate, doubt := b.held.find(file, r.key)
+		if doubt != nil {
+			report.AddFile(*doubt, file.URI)
+		}
+		switch {
+		case doubt != nil && !report.Allows(doubt.Code):
 		case duplicate && skipDuplicates:
 			skipped[r.key] = true
 			b.job.result.Duplicates = int64(len(skipped))
 		case duplicate:
 			report.AddFile(finding.Finding{Code: finding.DuplicateFiles, Message: "the table already has these files"}, file.URI)
 		default:
-			b.checkClusterNameOfHeld(file, isHeld, report)
+			b.held.checkClusterName(file, report)
 			b.takenFrom[parentOf(file.URI)] = true
 		}
 		return !duplicate
@@ -268,70 +256,9 @@ func (b *build) admitNew(ctx context.Context, matches func(*scan.Partition) bool
 	return nil
 }
 
-// heldFiles returns, in order, the files that the table lists and those that AddFiles
-// has rewritten into it. It also sets b.absorbed, b.clusters and b.sizes.
-func (b *build) heldFiles(ctx context.Context) (held []fileKey, err error) {
-	if b.absorbed, err = b.job.absorbedBy(ctx, b.base.Metadata, nil); err != nil {
-		return nil, err
-	}
-	b.clusters, b.sizes = map[string]bool{}, nil
-	for _, folder := range append(listProperty(b.properties, borrowedProperty), b.location) {
-		b.noteCluster(folder)
-	}
-	err = b.job.eachLiveFile(ctx, b.start.manifests, func(_ ice.ManifestFile, file ice.DataFile, key fileKey) {
-		held, b.sizes = append(held, key), append(b.sizes, record{key: key, version: uint64(file.FileSizeBytes())})
-		b.noteCluster(file.FilePath())
-	})
-	b.sizes.sort()
-	if err != nil {
-		return nil, err
-	}
-	if uri := b.properties[rewrittenProperty]; uri != "" {
-		if b.rewrittenBefore, err = b.job.readLedger(ctx, uri, 0); err != nil {
-			return nil, err
-		}
-	}
-	for _, r := range b.rewrittenBefore {
-		held = append(held, r.key)
-	}
-	slices.SortFunc(held, fileKey.compare)
-	return held, nil
-}
-
-// rewrittenForJournal returns the files that other operations have rewritten into a table.
-func (j *Job) rewrittenForJournal(ctx context.Context, t *catalog.Table) (keys []fileKey, err error) {
-	from, err := j.journalOf(ctx, t)
-	if err != nil {
-		return nil, err
-	}
-	if from != nil && from.Rewriting != nil {
-		known, err := j.ledgerOf(ctx, from)
-		for _, r := range known {
-			if _, rewritten := r.group(); rewritten {
-				keys = append(keys, r.key)
-			}
-		}
-		return keys, err
-	}
-	if t.Metadata.Properties()[finalizedProperty] == "" {
-		return nil, nil
-	}
-	superseded, err := readState[supersededList](ctx, j.store, supersededURI(t))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	for _, file := range superseded.Files {
-		keys = append(keys, keyOf(file.URI))
-	}
-	return keys, nil
-}
-
 // rewrittenSources returns the records of all files that AddFiles has rewritten.
 func (b *build) rewrittenSources() ledger {
-	all := append(slices.DeleteFunc(slices.Clone(b.content.ledger), func(r record) bool { return r.home >= noRows }), b.rewrittenBefore...)
+	all := append(b.content.ledger.rewritten(), b.held.rewritten...)
 	all.sort()
 	return all
 }

@@ -74,14 +74,8 @@ type build struct {
 	// start is the content of base, and content what it has become.
 	start, content content
 	skipped        scan.Skipped
-	// rewrittenBefore holds the files that earlier runs of AddFiles rewrote.
-	rewrittenBefore ledger
-	// absorbed holds those that engines rewrote.
-	absorbed absorbed
-	// sizes has, as their versions, the sizes with which the table lists its files.
-	sizes ledger
-	// clusters holds the HDFS names under which the table has, or had, files.
-	clusters map[string]bool
+	// held is read for a table that AddFiles or others write.
+	held *holdings
 	// takenFrom holds the folders of the files that admit has picked.
 	takenFrom map[string]bool
 	// orphans are rewritten files that an interrupted run left.

@@ -51,21 +51,21 @@ func (j *Job) checkClusterName(folder string, table fmt.Stringer, folders ...str
 	}
 }
 
-// checkClusterNameOfHeld refuses a new file whose path the table has under another cluster name.
-func (b *build) checkClusterNameOfHeld(file scan.File, isHeld func(scan.File, fileKey) bool, report *finding.Report) {
+// checkClusterName refuses a new file whose path the table has under another cluster name.
+func (h *holdings) checkClusterName(file scan.File, report *finding.Report) {
 	cluster, path := splitCluster(file.URI)
-	if cluster == "" || len(b.clusters) == 1 && b.clusters[cluster] {
+	if cluster == "" || len(h.clusters) == 1 && h.clusters[cluster] {
 		return
 	}
-	for _, name := range slices.Sorted(maps.Keys(b.clusters)) {
-		if name != cluster && isHeld(file, keyOf(name+path)) {
+	for _, name := range slices.Sorted(maps.Keys(h.clusters)) {
+		if held, _ := h.find(file, keyOf(name+path)); held && name != cluster {
 			report.AddFile(finding.Finding{Code: finding.AmbiguousCluster, Message: "the table already has files with these paths on " + name}, file.URI)
 		}
 	}
 }
 
-func (b *build) noteCluster(uri string) {
+func (h *holdings) noteCluster(uri string) {
 	if cluster, _ := splitCluster(uri); cluster != "" {
-		b.clusters[cluster] = true
+		h.clusters[cluster] = true
 	}
 }

@@ -79,11 +79,13 @@ func (j *Job) readEntries(ctx context.Context, file ice.ManifestFile, metrics, d
 
 // eachPath visits, one at a time, the live data files of manifests.
 func (j *Job) eachPath(ctx context.Context, manifests []ice.ManifestFile, visit func(in ice.ManifestFile, uri string, key fileKey)) error {
-	return j.eachLiveFile(ctx, manifests, func(in ice.ManifestFile, file ice.DataFile, key fileKey) { visit(in, file.FilePath(), key) })
+	return j.eachLiveFile(ctx, manifests, func(in ice.ManifestFile, entry ice.ManifestEntry, key fileKey) {
+		visit(in, entry.DataFile().FilePath(), key)
+	})
 }
 
 // eachLiveFile is eachPath for those who need more than the path, but no metrics.
-func (j *Job) eachLiveFile(ctx context.Context, manifests []ice.ManifestFile, visit func(in ice.ManifestFile, file ice.DataFile, key fileKey)) error {
+func (j *Job) eachLiveFile(ctx context.Context, manifests []ice.ManifestFile, visit func(in ice.ManifestFile, entry ice.ManifestEntry, key fileKey)) error {
 	group, ctx := safego.WithContext(ctx)
 	group.SetLimit(2 * runtime.GOMAXPROCS(0))
 	var mu sync.Mutex
@@ -96,7 +98,7 @@ func (j *Job) eachLiveFile(ctx context.Context, manifests []ice.ManifestFile, vi
 				key := keyOf(entry.DataFile().FilePath())
 				mu.Lock()
 				defer mu.Unlock()
-				visit(file, entry.DataFile(), key)
+				visit(file, entry, key)
 				return nil
 			})
 		})

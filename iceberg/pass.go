@@ -83,8 +83,7 @@ type pass struct {
 	// seen marks the ledger's records whose files are still the same.
 	seen  []bool
 	fresh ledger
-	// held is read for a table that others write, and acknowledged lists the new files in it.
-	held         []fileKey
+	// acknowledged lists the new files that others have added to the table.
 	acknowledged ledger
 	// changing is set if a file was gone or replaced when its turn came.
 	changing error
@@ -248,18 +247,24 @@ func (b *build) isWrittenByOthers() bool {
 // noteIfHeld looks for a late file that someone has already added to the table.
 func (p *pass) noteIfHeld(ctx context.Context, file scan.File) (held bool, err error) {
 	if p.held == nil {
-		if p.held, err = p.heldFiles(ctx); err != nil {
+		if p.held, err = p.readHoldings(ctx); err != nil {
 			return false, err
 		}
-		p.held = append([]fileKey{}, p.held...)
 	}
 	r := recordOf(file)
-	_, known := p.content.ledger.find(r.key)
-	_, held = slices.BinarySearchFunc(p.held, r.key, fileKey.compare)
-	if held = held || p.absorbed.has(file, r.key); held && !known {
+	for _, ours := range []ledger{p.content.ledger, p.start.ledger} { // an earlier pass may have taken it out
+		if _, known := ours.find(r.key); known {
+			return false, nil
+		}
+	}
+	held, doubt := p.held.find(file, r.key)
+	if doubt != nil {
+		p.report.AddFile(*doubt, file.URI)
+	}
+	if held {
 		p.acknowledged = append(p.acknowledged, r)
 	}
-	return held && !known, nil
+	return held, nil
 }
 
 func (p *pass) readFile(ctx context.Context, r *scan.Reader, file scan.File, out *reading) error {

@@ -79,6 +79,7 @@ const (
 	SchemaMismatch      Code = "schema-mismatch"
 	PartitionMismatch   Code = "partition-mismatch"
 	DuplicateFiles      Code = "duplicate-files"
+	ReplacedFiles       Code = "replaced-files"
 	ForeignCommit       Code = "foreign-commit"
 	NotCutOver          Code = "not-cut-over"
 	FilesInUse          Code = "files-in-use"
@@ -189,6 +190,7 @@ var hiveRules = map[Code]rule{
 	SchemaMismatch:      {Blocker, false, "Change the Iceberg table's schema to match, or abort it and take a new snapshot."},
 	PartitionMismatch:   {Blocker, false, "Give the target a partition spec of the source's keys, with identity transforms."},
 	DuplicateFiles:      {Blocker, false, "Skip them (--skip-duplicates), or narrow the partition filter."},
+	ReplacedFiles:       {Blocker, true, "If they hold the same rows as before, allow replaced-files."},
 	ForeignCommit:       {Blocker, false, "If applications write both tables, verify at row depth and cut over without syncing. Otherwise abort and take a new snapshot."},
 	NotCutOver:          {Blocker, false, "Cut over first, or abort to remove the Iceberg table."},
 	FilesInUse:          {Blocker, false, "Abort or drop the other table first."},

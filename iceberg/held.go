@@ -1,0 +1,149 @@
+package iceberg
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"slices"
+
+	ice "github.com/apache/iceberg-go"
+	"github.com/apache/iceberg-go/table"
+
+	"github.com/icelift/icelift/iceberg/internal/catalog"
+	"github.com/icelift/icelift/scan"
+	"github.com/icelift/icelift/scan/finding"
+)
+
+// holdings is the files whose rows a table has, in whatever form.
+type holdings struct {
+	// listed is in key order.
+	listed []listedFile
+	// rewritten holds the files that AddFiles rewrote, and absorbed those that engines did.
+	rewritten ledger
+	absorbed  absorbed
+	// journaled holds the files that other operations rewrote, and superseded does after Finalize.
+	journaled  ledger
+	superseded map[fileKey]supersededFile
+	// clusters holds the HDFS names under which the table has, or had, files.
+	clusters map[string]bool
+}
+
+type listedFile struct {
+	key  fileKey
+	size int64
+	// addedBy is when the table took the file or, once that snapshot has expired, a later time.
+	addedBy int64
+}
+
+// readHoldings leaves out the files that were rewritten for the table's journal.
+func (b *build) readHoldings(ctx context.Context) (h *holdings, err error) {
+	h = &holdings{clusters: map[string]bool{}}
+	if h.absorbed, err = b.job.absorbedBy(ctx, b.base.Metadata, nil); err != nil {
+		return nil, err
+	}
+	for _, folder := range append(listProperty(b.properties, borrowedProperty), b.location) {
+		h.noteCluster(folder)
+	}
+	timeOf := commitTimes(b.base.Metadata)
+	err = b.job.eachLiveFile(ctx, b.start.manifests, func(_ ice.ManifestFile, entry ice.ManifestEntry, key fileKey) {
+		h.listed = append(h.listed, listedFile{key, entry.DataFile().FileSizeBytes(), timeOf(entry.SnapshotID())})
+		h.noteCluster(entry.DataFile().FilePath())
+	})
+	slices.SortFunc(h.listed, func(a, b listedFile) int { return a.key.compare(b.key) })
+	if uri := b.properties[rewrittenProperty]; uri != "" && err == nil {
+		h.rewritten, err = b.job.readLedger(ctx, uri, 0)
+	}
+	return h, err
+}
+
+// commitTimes returns a function that dates a snapshot. An expired one came before the oldest
+// that is left of the current one's ancestors.
+func commitTimes(metadata table.Metadata) func(snapshotID int64) int64 {
+	snapshots := map[int64]*table.Snapshot{}
+	for _, snapshot := range metadata.Snapshots() {
+		snapshots[snapshot.SnapshotID] = &snapshot
+	}
+	oldest := metadata.CurrentSnapshot()
+	for range len(snapshots) { // a damaged history may be a circle
+		if oldest != nil && oldest.ParentSnapshotID != nil && snapshots[*oldest.ParentSnapshotID] != nil {
+			oldest = snapshots[*oldest.ParentSnapshotID]
+		}
+	}
+	return func(snapshotID int64) int64 {
+		if snapshot := snapshots[snapshotID]; snapshot != nil {
+			return snapshot.TimestampMs
+		}
+		return oldest.TimestampMs
+	}
+}
+
+// addJournaled adds what readHoldings leaves out.
+func (j *Job) addJournaled(ctx context.Context, t *catalog.Table, h *holdings) error {
+	from, err := j.journalOf(ctx, t)
+	if err != nil {
+		return err
+	}
+	if from != nil && from.Rewriting != nil {
+		known, err := j.ledgerOf(ctx, from)
+		h.journaled = known.rewritten()
+		return err
+	}
+	if t.Metadata.Properties()[finalizedProperty] == "" {
+		return nil
+	}
+	superseded, err := readState[supersededList](ctx, j.store, supersededURI(t))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	h.superseded = map[fileKey]supersededFile{}
+	for _, file := range superseded.Files {
+		h.superseded[keyOf(file.URI)] = file
+	}
+	return nil
+}
+
+// A Hive overwrite gives new rows an old name, so a path that the table holds proves little.
+var (
+	resizedFiles = finding.Finding{
+		Code: finding.DuplicateFiles, Message: "the table lists these paths with another size, so they were overwritten and its queries fail or misread them",
+		Next: "Delete their partitions' rows through Iceberg, then add the files again.",
+	}
+	replacedFiles = finding.Finding{
+		Code: finding.ReplacedFiles, Message: "these were written again after the table took them, so its statistics may make queries miss their rows",
+		Next: "Delete their partitions' rows through Iceberg, then add the files again. " + finding.ReplacedFiles.Advice(),
+	}
+	replacedOriginals = finding.Finding{
+		Code: finding.ReplacedFiles, Message: "these have the names of files that were rewritten into the table, and are other files",
+		Next: "To add their rows, rename them. " + finding.ReplacedFiles.Advice(),
+	}
+)
+
+// find reports whether the table has the rows of a file with this key. doubt is set if file
+// may be a later one.
+func (h *holdings) find(file scan.File, key fileKey) (held bool, doubt *finding.Finding) {
+	if i, found := slices.BinarySearchFunc(h.listed, key, func(f listedFile, key fileKey) int { return f.key.compare(key) }); found {
+		switch listed := h.listed[i]; {
+		case listed.size != file.Size:
+			doubt = &resizedFiles
+		case listed.addedBy < file.Modified.UnixMilli():
+			doubt = &replacedFiles
+		}
+		return true, doubt
+	}
+	same := false
+	for _, originals := range []ledger{h.rewritten, h.journaled} {
+		if i, found := originals.find(key); found {
+			held, same = true, same || originals[i].version == recordOf(file).version
+		}
+	}
+	if original, found := h.superseded[key]; found {
+		held, same = true, same || original.Size == file.Size && original.Version == file.Version
+	}
+	if same = same || h.absorbed.has(file, key); held && !same {
+		return true, &replacedOriginals
+	}
+	return same, nil
+}

@@ -1,0 +1,100 @@
+package icelift_test
+
+import (
+	"os"
+	"testing"
+	"time"
+
+	"github.com/apache/iceberg-go/table"
+
+	"github.com/icelift/icelift"
+	"github.com/icelift/icelift/metastore"
+	"github.com/icelift/icelift/scan/finding"
+)
+
+// overwriteLater overwrites a partition of t, once the clocks that date files and commits have moved on.
+func (h *harness) overwriteLater(name, partition string, r row) (sameSize bool) {
+	h.t.Helper()
+	file := partition + "/000000_0"
+	size := len(h.files("t")[file])
+	h.check(h.Overwrite(h.t.Context(), name, r))
+	later := time.Now().Add(2 * time.Millisecond)
+	h.check(os.Chtimes(h.path("t", file), later, later))
+	time.Sleep(time.Until(later))
+	return size == len(h.files("t")[file])
+}
+
+func TestAddFilesDoesNotSkipAFileThatWasOverwritten(t *testing.T) {
+	t.Parallel()
+	for name, meanwhile := range map[string]func(*harness){
+		"at once": func(*harness) {},
+		"after its snapshot has expired": func(h *harness) {
+			added := h.metadata("ice").CurrentSnapshot().SnapshotID
+			h.snapshotAsEngine("ice", table.OpAppend)
+			h.commitAsEngine("ice", table.NewRemoveSnapshotsUpdate([]int64{added}, false))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := newHarness(t, nil)
+			h.daily("t")
+			h.target("ice", "id int, data string", "day int")
+			request := icelift.AddFilesRequest{Source: "t", Table: "ice", SkipDuplicates: true}
+			h.ok(h.AddFiles(t.Context(), request))
+			meanwhile(h)
+			h.ok(h.AddFiles(t.Context(), request))
+			if !h.overwriteLater("t", "day=2", row{7, "x", 2}) {
+				t.Fatal("the size changed")
+			}
+			h.refused(finding.ReplacedFiles, h.addFiles(request))
+			request.Allow = []finding.Code{finding.ReplacedFiles}
+			if result := h.ok(h.AddFiles(t.Context(), request)); result.Duplicates != 3 || result.Added.Files != 0 {
+				t.Errorf("result: %+v", result)
+			}
+		})
+	}
+}
+
+func TestAddFilesDoesNotSkipANewFileUnderARewrittenOnesName(t *testing.T) {
+	t.Parallel()
+	for name, rewrite := range map[string]func(*harness){
+		"by add-files": func(h *harness) {
+			h.target("ice", "id int, data string", "day int")
+			h.ok(h.AddFiles(t.Context(), icelift.AddFilesRequest{Source: "t", Table: "ice", RewriteIncompatible: true}))
+		},
+		"by shadow": func(h *harness) { h.ok(h.Shadow(t.Context(), icelift.ShadowRequest{Source: "t", Table: "ice"})) },
+		"before finalize": func(h *harness) {
+			h.ok(h.Shadow(t.Context(), icelift.ShadowRequest{Source: "t", Table: "ice"}))
+			h.alter("t", func(e *metastore.Table) { e.Type, e.Parameters["EXTERNAL"] = metastore.ExternalTable, "TRUE" })
+			entry := h.entry("t")
+			h.check(h.Metastore.DropTable(t.Context(), inDefault("t"), nil))
+			h.ok(h.finalize("ice"))
+			h.check(h.Metastore.CreateTable(t.Context(), entry, nil))
+			partition := &metastore.Partition{Values: []string{"1"}, Storage: entry.Storage}
+			partition.Storage.Location += "/day=1"
+			h.check(h.Metastore.AddPartitions(t.Context(), inDefault("t"), []*metastore.Partition{partition}))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := newHarness(t, nil)
+			h.mixed()
+			rewrite(h)
+			request := icelift.AddFilesRequest{Source: "t", Table: "ice", SkipDuplicates: true, RewriteIncompatible: true}
+			h.ok(h.AddFiles(t.Context(), request))
+			h.overwriteLater("t", "day=1", row{7, "new", 1})
+			h.refused(finding.ReplacedFiles, h.addFiles(request))
+		})
+	}
+}
+
+func TestSyncNoticesThatAFileAddedByHandWasOverwritten(t *testing.T) {
+	t.Parallel()
+	for data, code := range map[string]finding.Code{"LATE": finding.ReplacedFiles, "much later": finding.DuplicateFiles} {
+		h := newHarness(t, nil)
+		h.daily("t")
+		h.ok(h.migrate("t"))
+		h.insert("t_backup_", row{5, "late", 9})
+		h.ok(h.AddFiles(t.Context(), icelift.AddFilesRequest{Source: "file:" + h.path("t"), Table: "t", PartitionFilter: map[string]string{"day": "9"}}))
+		h.overwriteLater("t_backup_", "day=9", row{6, data, 9})
+		h.refused(code, func() (*icelift.Result, error) { return h.sync("t") })
+	}
+}
