@@ -71,3 +71,62 @@ func TestANewFolderMustNotOverlapTheSourceUnderAnotherClusterName(t *testing.T) 
 	h.ok(h.Snapshot(t.Context(), request))
 	h.ok(h.Snapshot(t.Context(), icelift.SnapshotRequest{Source: "t", Table: "s", Location: "hdfs://nn1" + h.path("t2"), DryRun: true}))
 }
+
+func TestFinalizeSuspectsAnotherNameOfTheCluster(t *testing.T) {
+	t.Parallel()
+	for _, cluster := range []string{"hdfs://nn1:8020", "hdfs://prod:9000", "hdfs://", "hdfs:", "viewfs://all", "webhdfs://nn1:9870"} {
+		t.Run(cluster, func(t *testing.T) {
+			t.Parallel()
+			h := onNameService(t)
+			h.ok(h.snapshot("t", "s"))
+			h.check(h.Metastore.DropTable(t.Context(), inDefault("t"), nil))
+			h.external("twin", "elsewhere")
+			h.alter("twin", func(e *metastore.Table) { e.Storage.Location = cluster + h.path("t") })
+			h.refused(finding.AmbiguousCluster, on(h.finalize, "s"))
+			h.ok(h.finalize("s", finding.AmbiguousCluster))
+		})
+	}
+}
+
+func TestFinalizeSuspectsPartitionsAndBorrowersUnderAnotherName(t *testing.T) {
+	t.Parallel()
+	h := onNameService(t)
+	byHost := "hdfs://nn1" + h.path("t")
+	h.ok(h.snapshot("t", "s"))
+	h.check(h.Metastore.DropTable(t.Context(), inDefault("t"), nil))
+
+	h.daily("daily")
+	partition := &metastore.Partition{Values: []string{"7"}, Storage: h.entry("daily").Storage}
+	partition.Storage.Location = byHost
+	h.check(h.Metastore.AddPartitions(t.Context(), inDefault("daily"), []*metastore.Partition{partition}))
+	h.refused(finding.AmbiguousCluster, on(h.finalize, "s"))
+	h.check(h.Metastore.DropTable(t.Context(), inDefault("daily"), nil))
+
+	request := icelift.AddFilesRequest{Source: byHost, Table: "ice"}
+	h.refused(finding.AmbiguousCluster, h.addFiles(request))
+	request.Allow = []finding.Code{finding.AmbiguousCluster}
+	h.ok(h.AddFiles(t.Context(), request))
+	h.refused(finding.AmbiguousCluster, on(h.finalize, "s"))
+	h.check(h.Metastore.DropTable(t.Context(), inDefault("ice"), nil))
+
+	h.external("beside", "beside")
+	h.alter("beside", func(e *metastore.Table) { e.Storage.Location = byHost + "2" })
+	h.ok(h.finalize("s"))
+}
+
+func TestANewFolderMustNotOverlapANeighbourUnderAnotherClusterName(t *testing.T) {
+	t.Parallel()
+	h := onNameService(t)
+	h.flat("local")
+	inside := "hdfs://nn1" + h.path("t", "inner")
+	h.refused(finding.AmbiguousCluster, func() (*icelift.Result, error) {
+		return h.Snapshot(t.Context(), icelift.SnapshotRequest{Source: "local", Table: "s", Location: inside, DryRun: true})
+	})
+	for _, source := range []string{"t", "local"} {
+		u, entry := &upgrader{harness: h}, icelift.UpgradeEntry{OldTableName: source, NewTableName: "main.s.t", NewLocation: inside}
+		u.request.DryRun = true
+		u.refuses(finding.UnityTarget, entry)
+		u.request.SQL = true
+		u.refuses(finding.AmbiguousCluster, entry)
+	}
+}

@@ -144,6 +144,14 @@ func (l *listed) folders() []string {
 	return append([]string{l.Location}, l.outside...)
 }
 
+// hasClusters reports whether any of the table's files may be on HDFS.
+func (l *listed) hasClusters() bool {
+	return slices.ContainsFunc(slices.Concat(l.folders(), l.writesTo, l.borrowed), func(folder string) bool {
+		scheme, _, _ := storage.Split(folder)
+		return hasClusters(scheme)
+	})
+}
+
 // atlas is a census at one moment, arranged for searching. It never changes.
 type atlas struct {
 	// tables is in the order of names, and places in that of folders.
@@ -169,7 +177,7 @@ func newAtlas(tables []*listed) *atlas {
 	a := &atlas{tables: tables, borrowers: map[string][]*listed{}, byUUID: map[string][]*listed{}}
 	for _, l := range tables {
 		for _, folder := range slices.Concat(l.folders(), l.borrowed) {
-			a.places = append(a.places, place{storage.Canonical(folder), l})
+			a.places = append(a.places, place{onAnyCluster(folder), l})
 		}
 		for _, name := range l.shares {
 			a.borrowers[name] = append(a.borrowers[name], l)
@@ -185,7 +193,8 @@ func newAtlas(tables []*listed) *atlas {
 	return a
 }
 
-// near returns the tables that have a folder at, in or above one of the folders.
+// near returns the tables that have a folder at, in or above one of the folders, under any
+// name of its cluster.
 func (a *atlas) near(folders ...string) (found []*listed) {
 	seen := map[*listed]bool{}
 	collect := func(start string, matches func(folder, start string) bool) {
@@ -200,10 +209,11 @@ func (a *atlas) near(folders ...string) (found []*listed) {
 		if folder == "" {
 			continue
 		}
+		folder = onAnyCluster(folder)
 		for above := range lineage(folder) {
 			collect(above, func(folder, start string) bool { return folder == start })
 		}
-		collect(strings.TrimSuffix(storage.Canonical(folder), "/")+"/", strings.HasPrefix)
+		collect(strings.TrimSuffix(folder, "/")+"/", strings.HasPrefix)
 	}
 	return found
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/icelift/icelift/scan"
 	"github.com/icelift/icelift/scan/finding"
@@ -13,7 +14,9 @@ import (
 // One HDFS cluster goes by its name service, its name nodes' hosts and their addresses, and no
 // URI shows which names belong together. So one path under two names may be one place.
 
-func hasClusters(scheme string) bool { return scheme == "hdfs" || scheme == "viewfs" }
+func hasClusters(scheme string) bool {
+	return scheme == "hdfs" || scheme == "viewfs" || scheme == "webhdfs" || scheme == "swebhdfs"
+}
 
 // splitCluster cuts a URI's canonical form before its path. cluster is "" outside HDFS.
 func splitCluster(uri string) (cluster, path string) {
@@ -23,6 +26,25 @@ func splitCluster(uri string) (cluster, path string) {
 	uri = storage.Canonical(uri)
 	_, _, path = storage.Split(uri)
 	return uri[:len(uri)-len(path)], path
+}
+
+// spelling gives URIs a form in which they can be compared: storage.Canonical, or onAnyCluster.
+type spelling func(uri string) string
+
+// onAnyCluster is storage.Canonical, with one name for all HDFS clusters.
+func onAnyCluster(uri string) string {
+	if cluster, path := splitCluster(uri); cluster != "" {
+		return "hdfs://any" + strings.TrimSuffix(path, "/")
+	}
+	return storage.Canonical(uri)
+}
+
+// nests reports whether one of two folders is, or lies in, the other.
+func nests(a, b string) bool { return storage.Contains(a, b) || storage.Contains(b, a) }
+
+// suspectCluster refuses an overlap that shows only onAnyCluster.
+func (j *Job) suspectCluster(ours, theirs string, table fmt.Stringer) {
+	j.report.Addf(finding.AmbiguousCluster, "%s may overlap %s, a folder of %s", storage.Redact(ours), storage.Redact(theirs), table)
 }
 
 // checkNamesCluster refuses a folder of a request that leaves its cluster to fs.defaultFS.
@@ -38,14 +60,13 @@ func checkNamesCluster(folders ...string) error {
 
 // checkClusterName refuses a folder that would overlap one of a table's if their clusters were one.
 func (j *Job) checkClusterName(folder string, table fmt.Stringer, folders ...string) {
-	cluster, _ := splitCluster(folder)
-	if cluster == "" {
+	if cluster, _ := splitCluster(folder); cluster == "" {
 		return
 	}
+	anywhere := onAnyCluster(folder)
 	for _, other := range folders {
-		name, path := splitCluster(other)
-		if name != "" && name != cluster && (storage.Contains(folder, cluster+path) || storage.Contains(cluster+path, folder)) {
-			j.report.Addf(finding.AmbiguousCluster, "%s may overlap %s, a folder of %s", storage.Redact(folder), storage.Redact(other), table)
+		if nests(anywhere, onAnyCluster(other)) && !nests(folder, other) {
+			j.suspectCluster(folder, other, table)
 			return
 		}
 	}

@@ -67,10 +67,20 @@ func (j *Job) checkNoNeighbour(ctx context.Context, n *neighbourhood, location s
 		if other.Name == j.name || other.Name.Database == j.name.Database && strings.HasPrefix(other.Name.Table, stagingPrefix(j.name)) {
 			continue // another run for this table made it
 		}
-		if where, err := j.overlap(ctx, other, []string{location}, folderSet{}); err != nil {
-			return err
-		} else if where != "" {
+		where, err := j.overlap(ctx, other, []string{location}, newFolderSet())
+		if where != "" {
 			return j.report.Refuse(finding.OverlappingLocation, "%s overlaps %s, a folder of %s", location, storage.Redact(where), other.Name)
+		}
+		if err == nil && other.hasClusters() {
+			where, err = j.overlap(ctx, other, []string{location}, spelledFolderSet(onAnyCluster))
+		}
+		if err != nil {
+			return err
+		}
+		if where != "" {
+			if j.suspectCluster(location, where, other.Name); j.report.Blocked() {
+				return j.report.Err()
+			}
 		}
 	}
 	return nil

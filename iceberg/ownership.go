@@ -16,22 +16,30 @@ import (
 	"github.com/icelift/icelift/storage"
 )
 
-// lineage yields a path in its canonical form, and then each folder above it.
+// lineage yields a path that has its canonical form, and then each folder above it.
 func lineage(uri string) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		for uri = storage.Canonical(uri); strings.Contains(uri, "/") && yield(uri); {
+		for strings.Contains(uri, "/") && yield(uri) {
 			uri = uri[:strings.LastIndexByte(uri, '/')]
 		}
 	}
 }
 
 // folderSet answers questions about many folders in a time that does not grow with them.
-type folderSet struct{ members, lineages map[string]bool }
+type folderSet struct {
+	spell             spelling
+	members, lineages map[string]bool
+}
 
 func newFolderSet(folders ...string) folderSet {
-	s := folderSet{map[string]bool{}, map[string]bool{}}
+	return spelledFolderSet(storage.Canonical, folders...)
+}
+
+func spelledFolderSet(spell spelling, folders ...string) folderSet {
+	s := folderSet{spell, map[string]bool{}, map[string]bool{}}
 	for _, folder := range folders {
-		s.members[storage.Canonical(folder)] = true
+		folder = spell(folder)
+		s.members[folder] = true
 		for above := range lineage(folder) {
 			s.lineages[above] = true
 		}
@@ -44,7 +52,7 @@ func (s folderSet) covers(uri string) bool { return s.outermost(uri) != "" }
 
 // outermost returns, in its canonical form, the highest of the folders that covers uri, or "".
 func (s folderSet) outermost(uri string) (folder string) {
-	for above := range lineage(uri) {
+	for above := range lineage(s.spell(uri)) {
 		if s.members[above] {
 			folder = above
 		}
@@ -53,7 +61,7 @@ func (s folderSet) outermost(uri string) (folder string) {
 }
 
 // isCoveredBy reports whether one of the folders is, or lies in, uri.
-func (s folderSet) isCoveredBy(uri string) bool { return s.lineages[storage.Canonical(uri)] }
+func (s folderSet) isCoveredBy(uri string) bool { return s.lineages[s.spell(uri)] }
 
 // foldersOfSource returns a source's location, and then its partitions outside that.
 func foldersOfSource(source *scan.Source) []string {
@@ -102,7 +110,7 @@ func (j *Job) checkSoleOwner(ctx context.Context, e estate) error {
 	for _, name := range e.names {
 		suspects = append(suspects, all.borrowers[name]...)
 	}
-	borrowed, whole := newFolderSet(e.borrowed...), newFolderSet(slices.Concat(e.homes, e.borrowed)...)
+	sharedAt, maybeSharedAt := j.overlapsOf(e, storage.Canonical), j.overlapsOf(e, onAnyCluster)
 	for other, err := range j.recheck(ctx, suspects, e.isOurs) {
 		if err != nil {
 			return err
@@ -111,18 +119,30 @@ func (j *Job) checkSoleOwner(ctx context.Context, e estate) error {
 			j.report.Addf(finding.FilesInUse, "%s uses the same files", other.Name)
 			continue
 		}
-		where, err := j.overlap(ctx, other, e.homes, borrowed)
+		where, err := sharedAt(ctx, other)
+		if where != "" {
+			j.refuseShared(other, where, "this table could delete its files")
+		} else if err == nil && other.hasClusters() {
+			if where, err = maybeSharedAt(ctx, other); where != "" {
+				j.suspectShared(other, where, "this table could delete its files")
+			}
+		}
 		if err != nil {
 			return err
 		}
-		if where == "" {
-			where = j.borrowsFrom(ctx, other, whole)
-		}
-		if where != "" {
-			j.refuseShared(other, where, "this table could delete its files")
-		}
 	}
 	return nil
+}
+
+// overlapsOf returns a function that finds a folder in which another table has files of an estate, or "".
+func (j *Job) overlapsOf(e estate, spell spelling) func(context.Context, *listed) (string, error) {
+	borrowed, whole := spelledFolderSet(spell, e.borrowed...), spelledFolderSet(spell, slices.Concat(e.homes, e.borrowed)...)
+	return func(ctx context.Context, other *listed) (string, error) {
+		if where, err := j.overlap(ctx, other, e.homes, borrowed); where != "" || err != nil {
+			return where, err
+		}
+		return j.borrowsFrom(ctx, other, whole), nil
+	}
 }
 
 func (j *Job) reportDenied(all *atlas) {
@@ -142,25 +162,34 @@ func (j *Job) refuseShared(other *listed, where, harm string) {
 	})
 }
 
+// suspectShared is refuseShared for a folder that names another cluster than ours do.
+func (j *Job) suspectShared(other *listed, where, harm string) {
+	j.report.Add(finding.Finding{
+		Code: finding.AmbiguousCluster, Message: fmt.Sprintf("%s has files at %s, and if that is this table's cluster, %s", other.Name, storage.Redact(where), harm),
+		Next: "If it is, move the other table, or make it external with purge off and drop it. If they are two clusters, allow ambiguous-cluster.",
+	})
+}
+
 // overlap returns a folder of another table that may hold files of a table with these
-// folders, or "".
+// folders, or "". It compares all of them in borrowed's spelling.
 func (w *Warehouse) overlap(ctx context.Context, other *listed, homes []string, borrowed folderSet) (string, error) {
 	for _, folder := range other.folders() {
 		if borrowed.covers(folder) || borrowed.isCoveredBy(folder) {
 			return folder, nil
 		}
 		for _, home := range homes {
-			if storage.Contains(home, folder) {
+			home, spelled := borrowed.spell(home), borrowed.spell(folder)
+			if storage.Contains(home, spelled) {
 				return folder, nil
 			}
 			// An Iceberg table further up reads only what its manifests list.
-			if other.UUID != "" || !seesInto(folder, home) {
+			if other.UUID != "" || !seesInto(spelled, home) {
 				continue
 			}
 			if folder != other.Location || !other.partitioned {
 				return folder, nil
 			}
-			if where, err := w.partitionAt(ctx, other.Name, home); where != "" || err != nil {
+			if where, err := w.partitionAt(ctx, other.Name, home, borrowed.spell); where != "" || err != nil {
 				return where, err
 			}
 		}
@@ -175,7 +204,7 @@ func seesInto(folder, inner string) bool {
 }
 
 // partitionAt returns the folder of a table's partition that overlaps home, or "".
-func (w *Warehouse) partitionAt(ctx context.Context, table metastore.Name, home string) (string, error) {
+func (w *Warehouse) partitionAt(ctx context.Context, table metastore.Name, home string, spell spelling) (string, error) {
 	for p, err := range w.hms.Partitions(ctx, table) {
 		if errors.Is(err, metastore.ErrNotFound) {
 			break
@@ -183,8 +212,8 @@ func (w *Warehouse) partitionAt(ctx context.Context, table metastore.Name, home 
 		if err != nil {
 			return "", err
 		}
-		if folder := p.Storage.Location; storage.Contains(home, folder) || seesInto(folder, home) {
-			return folder, nil
+		if folder := spell(p.Storage.Location); storage.Contains(home, folder) || seesInto(folder, home) {
+			return p.Storage.Location, nil
 		}
 	}
 	return "", nil
@@ -228,7 +257,8 @@ func (j *Job) checkFoldersAreOurs(ctx context.Context, s *state) error {
 	if err != nil {
 		return err
 	}
-	doomed := newFolderSet(crowded...)
+	doomed, maybeDoomed := newFolderSet(crowded...), spelledFolderSet(onAnyCluster, crowded...)
+	const harm = "a rollback would take its files away"
 	if len(s.markedEntry().PartitionKeys) > 0 {
 		for p, err := range j.hms.Partitions(ctx, backup) {
 			if err != nil {
@@ -239,6 +269,8 @@ func (j *Job) checkFoldersAreOurs(ctx context.Context, s *state) error {
 					Code: finding.FilesInUse, Message: "the Hive table has partitions in Iceberg's folders, where a rollback would take their files away",
 					Next: "Move their files out of there, and set the partitions' locations.",
 				}, p.Storage.Location)
+			} else if maybeDoomed.covers(p.Storage.Location) {
+				j.suspectCluster(strings.Join(crowded, " or "), p.Storage.Location, backup)
 			}
 		}
 	}
@@ -246,14 +278,24 @@ func (j *Job) checkFoldersAreOurs(ctx context.Context, s *state) error {
 		if err != nil {
 			return err
 		}
-		folders := slices.Concat(other.folders(), other.writesTo)
-		if i := slices.IndexFunc(folders, doomed.covers); i >= 0 {
-			j.refuseShared(other, folders[i], "a rollback would take its files away")
-		} else if where := j.borrowsFrom(ctx, other, doomed); where != "" {
-			j.refuseShared(other, where, "a rollback would take its files away")
+		if where := j.filesIn(ctx, other, doomed); where != "" {
+			j.refuseShared(other, where, harm)
+		} else if other.hasClusters() {
+			if where := j.filesIn(ctx, other, maybeDoomed); where != "" {
+				j.suspectShared(other, where, harm)
+			}
 		}
 	}
 	return nil
+}
+
+// filesIn returns a place among the folders at which another table has files, or "".
+func (j *Job) filesIn(ctx context.Context, other *listed, folders folderSet) string {
+	own := slices.Concat(other.folders(), other.writesTo)
+	if i := slices.IndexFunc(own, folders.covers); i >= 0 {
+		return own[i]
+	}
+	return j.borrowsFrom(ctx, other, folders)
 }
 
 // checkRewritesAreOurs blocks the removal of a second table whose rewritten files another

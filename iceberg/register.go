@@ -64,8 +64,12 @@ func (j *Job) checkOtherOwners(ctx context.Context, location, tableUUID string) 
 		if err != nil {
 			return err
 		}
-		if storage.Canonical(other.Location) == storage.Canonical(location) && other.Properties[markerKey] == "" {
+		switch {
+		case other.Properties[markerKey] != "":
+		case storage.Canonical(other.Location) == storage.Canonical(location):
 			j.report.Addf(finding.OwnedElsewhere, "%s is at the same location, %s", other.Name, location)
+		case onAnyCluster(other.Location) == onAnyCluster(location):
+			j.suspectCluster(location, other.Location, other.Name)
 		}
 		m, _ := markerOf(&metastore.Table{Database: other.Name.Database, Name: other.Name.Table, Parameters: other.Properties})
 		if m != nil && m.OtherCatalog && m.TableUUID == tableUUID {

@@ -27,13 +27,19 @@ func (b *build) shareFolders(ctx context.Context) error {
 		j.checkClusterName(b.source.Location, other.Name, other.folders()...)
 	}
 	folders := slices.Collect(maps.Keys(b.takenFrom))
-	taken := newFolderSet(folders...)
+	taken, maybeTaken := newFolderSet(folders...), spelledFolderSet(onAnyCluster, folders...)
 	for other, err := range j.recheck(ctx, all.near(folders...), func(other catalog.Summary) bool { return other.UUID == b.tableUUID }) {
 		if err != nil {
 			return err
 		}
 		switch {
 		case !slices.ContainsFunc(other.folders(), taken.isCoveredBy) && j.borrowsFrom(ctx, other, taken) == "":
+			if !other.hasClusters() {
+				continue
+			}
+			if where := j.borrowsFrom(ctx, other, maybeTaken); where != "" {
+				j.suspectCluster(b.source.Location, where, other.Name)
+			}
 		case other.UUID != "":
 			b.share(other.Name, other.folders())
 			j.report.Add(finding.Finding{

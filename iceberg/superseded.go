@@ -129,7 +129,7 @@ func (j *Job) handleSuperseded(ctx context.Context, t *catalog.Table, remove boo
 func (j *Job) checkNotNeeded(ctx context.Context, t *catalog.Table, l *supersededList) error {
 	doomed, sourceFolders := map[fileKey]bool{}, newFolderSet(l.Folders...)
 	for _, file := range l.Files {
-		if doomed[keyOf(file.URI)] = true; !sourceFolders.covers(file.URI) {
+		if doomed[keyOf(onAnyCluster(file.URI))] = true; !sourceFolders.covers(file.URI) {
 			return fmt.Errorf("%s is damaged: %s is in no folder of the Hive table", supersededURI(t), file.URI)
 		}
 	}
@@ -139,8 +139,8 @@ func (j *Job) checkNotNeeded(ctx context.Context, t *catalog.Table, l *supersede
 	}
 	rewritten := map[string]bool{}
 	folders := rewriteFolders(t)
-	err = j.eachPath(ctx, manifests, func(_ ice.ManifestFile, uri string, key fileKey) {
-		if doomed[key] {
+	err = j.eachPath(ctx, manifests, func(_ ice.ManifestFile, uri string, _ fileKey) {
+		if doomed[keyOf(onAnyCluster(uri))] {
 			j.report.AddFile(finding.Finding{Code: finding.FilesInUse, Message: "superseded files have been added to the table since", Next: "Keep them."}, uri)
 		}
 		if slices.ContainsFunc(folders, func(folder string) bool { return strings.HasPrefix(uri, folder+"/") }) {

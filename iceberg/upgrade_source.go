@@ -219,11 +219,12 @@ func (u *upgrading) resolveFiles(ctx context.Context, s *upgradeSource) (*scan.S
 // checkApart refuses a target whose folder has to do with the source's.
 func (u *upgrading) checkApart(folders ...string) error {
 	for _, folder := range folders {
-		if target := u.out.Location; storage.Contains(folder, target) || storage.Contains(target, folder) {
+		if target := u.out.Location; nests(folder, target) {
 			return u.report.Refuse(finding.OverlappingLocation, "%s overlaps the folders of %s", target, u.name)
 		}
 	}
-	return nil
+	u.checkClusterName(u.out.Location, u.name, folders...)
+	return u.report.Err()
 }
 
 // reportItems compares the source's definition with the new table's.
