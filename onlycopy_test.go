@@ -96,3 +96,30 @@ func TestRowsThatARollbackKeptOutliveSyncAndAbort(t *testing.T) {
 	h.ok(h.finalize("s"))
 	h.wantRows("s", dailyRows)
 }
+
+func TestRollbackKeepsRewrittenRowsWhoseOriginalsNamesWereReused(t *testing.T) {
+	t.Parallel()
+	reuse := func(h *harness) {
+		h.check(os.RemoveAll(h.path("t", "day=1")))
+		h.insert("t_backup_", row{8, "late", 1})
+		h.insert("t_backup_", row{9, "later", 1})
+		h.refused(finding.MissingFiles, on(h.rollback, "t"))
+	}
+	h := newHarness(t, nil)
+	h.mixed()
+	h.ok(h.migrateRewriting("t"))
+	reuse(h)
+	if h.ok(h.rollback("t", finding.MissingFiles)).KeptAside == "" {
+		t.Error("the rewritten files were not kept")
+	}
+
+	h = newHarness(t, nil)
+	want := h.mixed()
+	h.ok(h.shadow(icelift.ShadowRequest{}))
+	h.ok(h.cutover("s"))
+	reuse(h)
+	h.ok(h.rollback("t", finding.MissingFiles))
+	h.refused(finding.MissingFiles, on(h.abort, "s"))
+	h.refused(finding.MissingFiles, func() (*icelift.Result, error) { return h.sync("s") })
+	h.wantRows("s", want)
+}

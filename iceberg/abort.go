@@ -154,7 +154,7 @@ func (j *Job) isOnlyCopy(ctx context.Context, s *state, source metastore.Name) (
 		return false, err
 	}
 	// A source that lives on may well have let some files go since the last sync.
-	lost := slices.ContainsFunc(d.removed, func(r record) bool { return !r.inPlace() }) && (entry == nil || len(d.same)+len(d.late) == 0 || s.journal.SourceShort)
+	lost := len(d.removed.rewritten())+len(d.overwritten) > 0 && (entry == nil || len(d.same)+len(d.late) == 0 || s.journal.SourceShort)
 	if lost {
 		j.report.Add(finding.Finding{
 			Code: finding.MissingFiles, Message: "the files of " + source.String() + " are gone, so this table is the only copy of their rows",

@@ -24,6 +24,8 @@ type drift struct {
 	oldest time.Time
 	// same holds the files that have not changed, and removed those that are gone.
 	same, removed ledger
+	// overwritten holds the rewritten files whose names other files have now.
+	overwritten ledger
 	// superseded lists the unchanged files that were rewritten, once the table is switched.
 	superseded supersededList
 }
@@ -59,6 +61,9 @@ func (j *Job) driftFrom(ctx context.Context, known ledger, exclude []string, fro
 		if listed {
 			if seen[i] = true; entry == nil {
 				r.partition = known[i].partition
+			}
+			if _, rewritten := known[i].group(); rewritten && known[i].version != r.version && file.Logged == nil {
+				d.overwritten = append(d.overwritten, known[i])
 			}
 		}
 		if !listed || !known[i].sameAs(r) {

@@ -150,11 +150,14 @@ func (j *Job) checkOriginals(ctx context.Context, s *state) error {
 	if err == nil && d.source.Delta != nil {
 		d.removed, err = j.vanished(ctx, d.source) // what the log has removed is no loss
 	}
-	if err == nil && len(d.removed) > 0 {
-		j.report.Addf(finding.MissingFiles, "%d of the Hive table's files are gone, and their rows may be only in Iceberg's", len(d.removed))
+	if err != nil {
+		return err
+	}
+	if lost := len(d.removed) + len(d.overwritten); lost > 0 {
+		j.report.Addf(finding.MissingFiles, "%d of the Hive table's files are gone or replaced, and their rows may be only in Iceberg's", lost)
 		s.marker.Keep = s.journal.Rewriting != nil
 	}
-	return err
+	return nil
 }
 
 // addLaterFolders extends the marker to the folders that engines were given after the
