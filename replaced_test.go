@@ -5,9 +5,11 @@ import (
 	"testing"
 	"time"
 
+	ice "github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
 
 	"github.com/icelift/icelift"
+	"github.com/icelift/icelift/iceberg/migratetest"
 	"github.com/icelift/icelift/metastore"
 	"github.com/icelift/icelift/scan/finding"
 )
@@ -97,4 +99,50 @@ func TestSyncNoticesThatAFileAddedByHandWasOverwritten(t *testing.T) {
 		h.overwriteLater("t_backup_", "day=9", row{6, data, 9})
 		h.refused(code, func() (*icelift.Result, error) { return h.sync("t") })
 	}
+}
+
+func TestAddFilesRewritesAgainWhatAnEngineHasUndone(t *testing.T) {
+	t.Parallel()
+	h := newHarness(t, nil)
+	want := h.mixed()
+	h.target("ice", "id int, data string", "day int")
+	request := icelift.AddFilesRequest{Source: "t", Table: "ice", SkipDuplicates: true, RewriteIncompatible: true}
+	addAll := func() int64 {
+		t.Helper()
+		h.ok(h.AddFiles(t.Context(), request))
+		h.wantRows("ice", want)
+		return h.metadata("ice").CurrentSnapshot().SnapshotID
+	}
+	setBack := func(snapshotID int64) {
+		h.commitAsEngine("ice", table.NewSetSnapshotRefUpdate(table.MainBranch, snapshotID, table.BranchRef, 0, 0, 0))
+	}
+	empty := h.metadata("ice").CurrentSnapshot().SnapshotID
+	undone := addAll()
+	setBack(empty)
+	first := addAll()
+
+	h.check(h.CreateTable(t.Context(), migratetest.Table{Name: "u", Columns: "id int, data int", PartitionedBy: "day int"}))
+	h.insert("u", row{5, 50, 5})
+	h.alter("u", func(e *metastore.Table) { e.Storage.Columns[1].Type = "string" })
+	addMore := func() {
+		t.Helper()
+		h.ok(h.AddFiles(t.Context(), icelift.AddFilesRequest{Source: "u", Table: "ice", RewriteIncompatible: true}))
+	}
+	addMore()
+	setBack(first)
+	addAll()
+
+	// The commit that still counts has expired.
+	h.snapshotAsEngine("ice", table.OpAppend)
+	h.commitAsEngine("ice", table.NewRemoveSnapshotsUpdate([]int64{empty, undone, first}, false))
+	addAll()
+	addMore()
+	want = append(want, row{5, "50", 5})
+	addAll()
+
+	h.transact("ice", func(tx *table.Transaction, _ []table.FileScanTask) error {
+		return tx.Delete(t.Context(), ice.AlwaysTrue{}, nil)
+	})
+	addMore()
+	addAll()
 }

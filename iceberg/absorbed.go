@@ -30,19 +30,13 @@ func (a absorbed) has(file scan.File, key fileKey) bool {
 // absorbedBy reads a table's history back to since, which may be nil, or to when it was last
 // empty. Expiry, which cuts that short, also deletes the files.
 func (j *Job) absorbedBy(ctx context.Context, metadata table.Metadata, since *table.Snapshot) (absorbed, error) {
-	unseen := map[int64]*table.Snapshot{}
-	for _, snapshot := range metadata.Snapshots() {
-		unseen[snapshot.SnapshotID] = &snapshot
-	}
+	ancestors, _ := ancestorsOf(metadata)
 	found := absorbed{}
 	var mu sync.Mutex
 	group, ctx := safego.WithContext(ctx)
 	group.SetLimit(manifestsAtOnce)
-	for next := metadata.CurrentSnapshot(); next != nil && next.ParentSnapshotID != nil; {
-		snapshot := next
-		delete(unseen, snapshot.SnapshotID)
-		next = unseen[*snapshot.ParentSnapshotID]
-		if total, known := summaryCount(snapshot, "total-data-files"); known && total == 0 || since != nil && snapshot.SnapshotID == since.SnapshotID {
+	for _, snapshot := range ancestors {
+		if snapshot.ParentSnapshotID == nil || isEmpty(snapshot) || since != nil && snapshot.SnapshotID == since.SnapshotID {
 			break
 		}
 		if s := snapshot.Summary; s != nil && (s.Operation == table.OpAppend || s.Properties["added-data-files"] == "") {

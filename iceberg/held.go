@@ -1,10 +1,14 @@
 package iceberg
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
+	"path"
 	"slices"
+	"strconv"
+	"strings"
 
 	ice "github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
@@ -12,6 +16,7 @@ import (
 	"github.com/icelift/icelift/iceberg/internal/catalog"
 	"github.com/icelift/icelift/scan"
 	"github.com/icelift/icelift/scan/finding"
+	"github.com/icelift/icelift/storage"
 )
 
 // holdings is the files whose rows a table has, in whatever form.
@@ -50,30 +55,77 @@ func (b *build) readHoldings(ctx context.Context) (h *holdings, err error) {
 		h.noteCluster(entry.DataFile().FilePath())
 	})
 	slices.SortFunc(h.listed, func(a, b listedFile) int { return a.key.compare(b.key) })
-	if uri := b.properties[rewrittenProperty]; uri != "" && err == nil {
-		h.rewritten, err = b.job.readLedger(ctx, uri, 0)
+	if err != nil {
+		return nil, err
 	}
+	h.rewritten, err = b.readRewritten(ctx)
 	return h, err
+}
+
+// readRewritten returns the files that AddFiles has rewritten into the table as it is now. The
+// property names the newest ledger even after an engine has set the table back or emptied it.
+// Each ledger has all before it, and is named after its snapshot.
+func (b *build) readRewritten(ctx context.Context) (ledger, error) {
+	uri, metadata := b.properties[rewrittenProperty], b.base.Metadata
+	if uri == "" {
+		return nil, nil
+	}
+	ancestors, cut := ancestorsOf(metadata)
+	if i := slices.IndexFunc(ancestors, isEmpty); i >= 0 {
+		ancestors, cut = ancestors[:i], false
+	}
+	stillCounts := func(uri string) bool {
+		prefix, _, _ := strings.Cut(path.Base(uri), "-")
+		id, _ := strconv.ParseInt(prefix, 10, 64)
+		return cut && metadata.SnapshotByID(id) == nil || slices.ContainsFunc(ancestors, func(s *table.Snapshot) bool { return s.SnapshotID == id })
+	}
+	if !stillCounts(uri) {
+		var largest storage.Object
+		for object, err := range b.job.store.List(ctx, parentOf(uri), &storage.ListOptions{SkipFolder: func(string) bool { return true }}) {
+			if err != nil {
+				return nil, err
+			}
+			if strings.HasSuffix(object.URI, "-rewritten.bin") && object.Size > largest.Size && stillCounts(object.URI) {
+				largest = object
+			}
+		}
+		if uri = largest.URI; uri == "" {
+			return nil, nil
+		}
+	}
+	return b.job.readLedger(ctx, uri, 0)
+}
+
+// ancestorsOf returns the current snapshot and those before it. cut means that earlier ones have expired.
+func ancestorsOf(metadata table.Metadata) (ancestors []*table.Snapshot, cut bool) {
+	unseen := map[int64]*table.Snapshot{}
+	for _, snapshot := range metadata.Snapshots() {
+		unseen[snapshot.SnapshotID] = &snapshot
+	}
+	for snapshot := metadata.CurrentSnapshot(); snapshot != nil; snapshot = unseen[*snapshot.ParentSnapshotID] {
+		delete(unseen, snapshot.SnapshotID)
+		if ancestors = append(ancestors, snapshot); snapshot.ParentSnapshotID == nil {
+			return ancestors, false
+		}
+	}
+	return ancestors, len(ancestors) > 0
+}
+
+func isEmpty(snapshot *table.Snapshot) bool {
+	total, known := summaryCount(snapshot, "total-data-files")
+	return known && total == 0
 }
 
 // commitTimes returns a function that dates a snapshot. An expired one came before the oldest
 // that is left of the current one's ancestors.
 func commitTimes(metadata table.Metadata) func(snapshotID int64) int64 {
-	snapshots := map[int64]*table.Snapshot{}
+	times := map[int64]int64{}
 	for _, snapshot := range metadata.Snapshots() {
-		snapshots[snapshot.SnapshotID] = &snapshot
+		times[snapshot.SnapshotID] = snapshot.TimestampMs
 	}
-	oldest := metadata.CurrentSnapshot()
-	for range len(snapshots) { // a damaged history may be a circle
-		if oldest != nil && oldest.ParentSnapshotID != nil && snapshots[*oldest.ParentSnapshotID] != nil {
-			oldest = snapshots[*oldest.ParentSnapshotID]
-		}
-	}
+	ancestors, _ := ancestorsOf(metadata)
 	return func(snapshotID int64) int64 {
-		if snapshot := snapshots[snapshotID]; snapshot != nil {
-			return snapshot.TimestampMs
-		}
-		return oldest.TimestampMs
+		return cmp.Or(times[snapshotID], ancestors[len(ancestors)-1].TimestampMs)
 	}
 }
 
@@ -105,15 +157,17 @@ func (j *Job) addJournaled(ctx context.Context, t *catalog.Table, h *holdings) e
 	return nil
 }
 
+const addAgain = "Delete their partitions' rows through Iceberg, rename the files and add them again: snapshot expiry can delete a path that was once removed."
+
 // A Hive overwrite gives new rows an old name, so a path that the table holds proves little.
 var (
 	resizedFiles = finding.Finding{
 		Code: finding.DuplicateFiles, Message: "the table lists these paths with another size, so they were overwritten and its queries fail or misread them",
-		Next: "Delete their partitions' rows through Iceberg, then add the files again.",
+		Next: addAgain,
 	}
 	replacedFiles = finding.Finding{
 		Code: finding.ReplacedFiles, Message: "these were written again after the table took them, so its statistics may make queries miss their rows",
-		Next: "Delete their partitions' rows through Iceberg, then add the files again. " + finding.ReplacedFiles.Advice(),
+		Next: addAgain + " " + finding.ReplacedFiles.Advice(),
 	}
 	replacedOriginals = finding.Finding{
 		Code: finding.ReplacedFiles, Message: "these have the names of files that were rewritten into the table, and are other files",
