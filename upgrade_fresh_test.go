@@ -36,6 +36,7 @@ func TestUpgradeRefusesALogThatWasWrittenForAnotherDefinition(t *testing.T) {
 			if u.request.Allow = []finding.Code{finding.ManagedSource}; route == iceberg.ByConvert {
 				entry.NewLocation, entry.InPlace = "", true
 			}
+			u.request.TimeZone = "Asia/Shanghai"
 			denied.Store(true)
 			if _, err := u.try(entry); !errors.Is(err, fs.ErrPermission) {
 				t.Fatalf("got %v", err)
@@ -65,6 +66,9 @@ func TestUpgradeRefusesALogThatWasWrittenForAnotherDefinition(t *testing.T) {
 				})
 				differs("the columns", entry)
 				u.alter("events", func(e *metastore.Table) { e.Storage.Columns = columns })
+				u.request.TimeZone = "UTC"
+				differs("the time zone", entry)
+				u.request.TimeZone = ""
 			}
 			if done := u.upgrade(entry); reports(done, finding.EarlierCopy) || u.registered("t").Comment != "first" {
 				t.Errorf("%+v", done)

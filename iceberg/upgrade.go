@@ -27,6 +27,8 @@ const (
 	// These show whether the source has changed since its copy was made.
 	sourceVersionProperty = "icelift.source_version"
 	sourceFilesProperty   = "icelift.source_files"
+	// timeZoneProperty is the zone that was asked for when a source's values were converted.
+	timeZoneProperty = "icelift.time_zone"
 	// The SQL route's first statement sets the one, and its last copies the value to the other.
 	sqlBegunProperty = "icelift.sql_begun"
 	sqlEndedProperty = "icelift.sql_ended"

@@ -91,6 +91,9 @@ func differencesOf(wanted *delta.Commit, log *delta.Snapshot) (parts []string, e
 	if fmt.Sprint(wanted.Protocol) != fmt.Sprint(log.Protocol) {
 		parts = append(parts, "the protocol")
 	}
+	if now, then := want.Configuration[timeZoneProperty], got.Configuration[timeZoneProperty]; now != "" && then != "" && now != then {
+		parts = append(parts, "the time zone, which was "+then)
+	}
 	keys := slices.AppendSeq(slices.Collect(maps.Keys(want.Configuration)), maps.Keys(got.Configuration))
 	slices.Sort(keys)
 	for _, key := range slices.Compact(keys) {

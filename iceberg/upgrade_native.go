@@ -136,6 +136,9 @@ func (u *upgrading) firstCommit(s *upgradeSource) (commit *delta.Commit, err err
 		commit.Metadata.PartitionColumns = s.target.PartitionBy
 		maps.Copy(asked, s.target.Properties)
 		maps.Copy(asked, deltaplan.Needs(s.target.Columns))
+		if u.zone != nil {
+			asked[timeZoneProperty] = u.zone.String()
+		}
 	}
 	maps.Copy(asked, u.step.TblProperties)
 	asked[upgradedFromProperty], asked[upgradeRouteProperty] = u.out.Source, string(u.out.Route)
