@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -124,10 +125,6 @@ func (j *Job) openFolder(ctx context.Context, folder string) (*scan.Source, erro
 		return nil, err
 	}
 	source := &scan.Source{Definition: scan.Definition{Location: folder}, Partitions: []*scan.Partition{{Folder: folder}}}
-	isHidden := func(uri string) bool {
-		name := uri[strings.LastIndexByte(strings.TrimSuffix(uri, "/"), '/')+1:]
-		return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") && !strings.Contains(name, "=")
-	}
 	for object, err := range j.store.List(ctx, folder, &storage.ListOptions{SkipFolder: isHidden}) {
 		if err != nil {
 			return nil, err
@@ -149,6 +146,12 @@ func (j *Job) openFolder(ctx context.Context, folder string) (*scan.Source, erro
 		break
 	}
 	return source, nil
+}
+
+// isHidden reports whether Spark passes over a file or a folder. A partition key may start with "_".
+func isHidden(uri string) bool {
+	name := path.Base(uri)
+	return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") && !strings.Contains(name, "=")
 }
 
 // partitionFilter picks partitions by their values, and remembers what it has seen.

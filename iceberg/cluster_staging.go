@@ -30,6 +30,10 @@ func stagingPrefix(owner metastore.Name) string {
 	return "icelift_batch_" + hashOf(owner.String()) + "_"
 }
 
+func isStagingOf(owner, name metastore.Name) bool {
+	return name.Database == owner.Database && strings.HasPrefix(name.Table, stagingPrefix(owner))
+}
+
 func (p *clusterPass) stagingTable() engine.Table {
 	attempt := strings.ToLower(rand.Text()[:12])
 	properties := map[string]string{gcProperty: "false"}
@@ -223,20 +227,13 @@ func (j *Job) dropStagingEntry(ctx context.Context, name metastore.Name) error {
 // dropStaging drops the staging entries that interrupted runs have left for a table. A
 // statement that still writes one of them then fails.
 func (j *Job) dropStaging(ctx context.Context, owner metastore.Name) error {
-	var tables []string
-	var err error
-	switch c := j.catalog.(type) {
-	case *catalog.Hive:
-		tables, err = c.Client.Tables(ctx, owner.Database)
-	case *catalog.External:
-		tables, err = c.Tables(ctx, owner.Database)
-	}
+	tables, err := j.catalog.Tables(ctx, owner.Database)
 	if err != nil {
 		return err
 	}
-	for _, name := range tables {
-		if strings.HasPrefix(name, stagingPrefix(owner)) {
-			if err := j.dropStagingEntry(ctx, metastore.Name{Database: owner.Database, Table: name}); err != nil {
+	for _, text := range tables {
+		if name := (metastore.Name{Database: owner.Database, Table: text}); isStagingOf(owner, name) {
+			if err := j.dropStagingEntry(ctx, name); err != nil {
 				return err
 			}
 		}

@@ -2,7 +2,6 @@ package iceberg
 
 import (
 	"context"
-	"strings"
 	"sync"
 
 	"github.com/icelift/icelift/metastore"
@@ -64,7 +63,7 @@ func (j *Job) checkNoNeighbour(ctx context.Context, n *neighbourhood, location s
 		return err
 	}
 	for _, other := range all.near(location) {
-		if other.Name == j.name || other.Name.Database == j.name.Database && strings.HasPrefix(other.Name.Table, stagingPrefix(j.name)) {
+		if other.Name == j.name || isStagingOf(j.name, other.Name) {
 			continue // another run for this table made it
 		}
 		where, err := j.overlap(ctx, other, []string{location}, newFolderSet())

@@ -305,7 +305,7 @@ func (j *Job) checkRewritesAreOurs(ctx context.Context, s *state) error {
 		return nil // no data file will be deleted
 	}
 	isOurs := func(other catalog.Summary) bool {
-		return other.UUID == s.iceberg.UUID || other.Name.Database == j.name.Database && strings.HasPrefix(other.Name.Table, stagingPrefix(j.name))
+		return other.UUID == s.iceberg.UUID || isStagingOf(j.name, other.Name)
 	}
 	return j.checkSoleOwner(ctx, estate{isOurs: isOurs, homes: []string{s.journal.Rewriting.Folder}})
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -125,10 +124,6 @@ func (u *upgrading) hashSource(ctx context.Context, s *upgradeSource, source *sc
 			add(file)
 		}
 		return strconv.FormatUint(sum, 16), nil
-	}
-	isHidden := func(uri string) bool {
-		name := path.Base(uri)
-		return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") && !strings.Contains(name, "=")
 	}
 	for object, err := range u.store.List(ctx, s.location, &storage.ListOptions{SkipFolder: isHidden}) {
 		if err != nil {

@@ -68,6 +68,8 @@ type Catalog interface {
 	Drop(ctx context.Context, t *Table) error
 	// Home returns the folder for a namespace's new tables, or "" if it has none.
 	Home(ctx context.Context, namespace string) (string, error)
+	// Tables lists the names in a namespace. Not all need be Iceberg tables.
+	Tables(ctx context.Context, namespace string) ([]string, error)
 	// All yields every table.
 	All(ctx context.Context) iter.Seq2[Summary, error]
 }

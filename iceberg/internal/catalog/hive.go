@@ -151,6 +151,11 @@ func (h *Hive) Home(ctx context.Context, namespace string) (string, error) {
 	return database.Location, nil
 }
 
+// Tables implements Catalog.
+func (h *Hive) Tables(ctx context.Context, namespace string) ([]string, error) {
+	return h.Client.Tables(ctx, namespace)
+}
+
 // All implements Catalog. It yields Hive tables too.
 func (h *Hive) All(ctx context.Context) iter.Seq2[Summary, error] {
 	return func(yield func(Summary, error) bool) {
