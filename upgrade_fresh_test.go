@@ -76,3 +76,21 @@ func TestUpgradeRefusesALogThatWasWrittenForAnotherDefinition(t *testing.T) {
 		})
 	}
 }
+
+func TestUpgradeBySQLResumesWithTheConfigurationAsItIsNow(t *testing.T) {
+	t.Parallel()
+	for _, source := range []string{"t", "events"} {
+		u, d := onDatabricks(t)
+		entry := icelift.UpgradeEntry{OldTableName: source, NewTableName: "main.s.t", TableComment: "first", TblProperties: map[string]string{"tier": "gold"}}
+		d.failAt = "ALTER"
+		if _, err := u.try(entry); err == nil {
+			t.Fatal("all statements ran")
+		}
+		d.failAt = "nothing"
+		entry.TableComment, entry.TblProperties = "second", map[string]string{"tier": "silver"}
+		u.upgrade(entry)
+		if got := d.table(); got.comment != "second" || got.properties["tier"] != "silver" {
+			t.Errorf("%s: %+v", source, got)
+		}
+	}
+}

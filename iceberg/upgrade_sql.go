@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/icelift/icelift/iceberg/internal/deltaplan"
@@ -50,6 +51,14 @@ func (u *upgrading) writeSQL(ctx context.Context, s *upgradeSource) (err error) 
 	}
 	move.Properties = map[string]string{upgradedFromProperty: u.out.Source, upgradeRouteProperty: string(BySQL), sqlBegunProperty: u.begun}
 	move.Finally = map[string]string{sqlEndedProperty: u.begun}
+	if s.isDelta && move.Resume {
+		// The statement that would set these has run, perhaps for an earlier configuration.
+		for key, value := range move.Set {
+			if u.taken.Properties[key] != value {
+				move.Finally[key] = value
+			}
+		}
+	}
 	if s.isDelta {
 		// The clone takes over by itself all that its statement does not set.
 		for key, value := range s.declared.Properties {
@@ -65,6 +74,9 @@ func (u *upgrading) writeSQL(ctx context.Context, s *upgradeSource) (err error) 
 	if u.out.Statements, err = move.Statements(); err != nil {
 		u.report.Add(finding.Finding{Code: finding.InvalidSchema, Message: err.Error(), Next: "Rename it, or take the native route."})
 		return u.report.Err()
+	}
+	if comment := u.step.TableComment; !s.isDelta && move.Resume && comment != "" && comment != u.taken.Comment {
+		u.out.Statements = slices.Insert(u.out.Statements, len(u.out.Statements)-1, move.Target.CommentOn(comment))
 	}
 	maps.Copy(s.target.Properties, move.Set)
 	u.reportItems(s, s.target)
