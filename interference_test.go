@@ -238,7 +238,7 @@ func TestFinalizeKeepsFilesThatAnEngineBroughtBack(t *testing.T) {
 	h.text("t", "1,a\n")
 	first := h.ok(h.migrateRewriting("t")).SnapshotID
 	h.check(os.WriteFile(h.path("t", "000000_0"), []byte("2,wrong\n"), 0o644))
-	h.ok(h.sync("t"))
+	h.ok(h.Sync(t.Context(), icelift.SyncRequest{Table: "t", Allow: []finding.Code{finding.MissingFiles}}))
 	h.commitAsEngine("t", table.NewSetSnapshotRefUpdate(table.MainBranch, first, table.BranchRef, 0, 0, 0))
 	// Any append will do.
 	h.check(h.CreateTable(t.Context(), migratetest.Table{Name: "more", Columns: "id int, data string"}))
