@@ -131,14 +131,18 @@ func TestAddFilesRewritesAgainWhatAnEngineHasUndone(t *testing.T) {
 	addMore()
 	setBack(first)
 	addAll()
-
-	// The commit that still counts has expired.
-	h.snapshotAsEngine("ice", table.OpAppend)
-	h.commitAsEngine("ice", table.NewRemoveSnapshotsUpdate([]int64{empty, undone, first}, false))
-	addAll()
 	addMore()
 	want = append(want, row{5, "50", 5})
-	addAll()
+	last := addAll()
+
+	// Expiry cuts the history off from the commit that still counts, and then takes that too.
+	h.snapshotAsEngine("ice", table.OpAppend)
+	between := h.metadata("ice").CurrentSnapshot().SnapshotID
+	h.snapshotAsEngine("ice", table.OpReplace)
+	for _, expired := range [][]int64{{between}, {empty, undone, first, last}} {
+		h.commitAsEngine("ice", table.NewRemoveSnapshotsUpdate(expired, false))
+		addAll()
+	}
 
 	h.transact("ice", func(tx *table.Transaction, _ []table.FileScanTask) error {
 		return tx.Delete(t.Context(), ice.AlwaysTrue{}, nil)

@@ -77,7 +77,10 @@ func (b *build) readRewritten(ctx context.Context) (ledger, error) {
 	stillCounts := func(uri string) bool {
 		prefix, _, _ := strings.Cut(path.Base(uri), "-")
 		id, _ := strconv.ParseInt(prefix, 10, 64)
-		return cut && metadata.SnapshotByID(id) == nil || slices.ContainsFunc(ancestors, func(s *table.Snapshot) bool { return s.SnapshotID == id })
+		if s := metadata.SnapshotByID(id); cut && (s == nil || s.TimestampMs <= ancestors[len(ancestors)-1].TimestampMs) {
+			return true // it may be an ancestor, even if a tag has kept it
+		}
+		return slices.ContainsFunc(ancestors, func(s *table.Snapshot) bool { return s.SnapshotID == id })
 	}
 	if !stillCounts(uri) {
 		var largest storage.Object
