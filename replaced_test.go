@@ -150,3 +150,18 @@ func TestAddFilesRewritesAgainWhatAnEngineHasUndone(t *testing.T) {
 	addMore()
 	addAll()
 }
+
+func TestAFileAddedByHandGoesWhenHiveOverwritesItsPartition(t *testing.T) {
+	t.Parallel()
+	h := newHarness(t, nil)
+	h.daily("t")
+	h.ok(h.migrate("t"))
+	h.insert("t_backup_", row{5, "late", 2})
+	h.ok(h.AddFiles(t.Context(), icelift.AddFilesRequest{Source: "t_backup_", Table: "t", SkipDuplicates: true}))
+	h.check(os.Remove(h.path("t", "day=2", "000000_0_copy_1")))
+	h.refused(finding.MissingFiles, on(h.finalize, "t"))
+	h.check(h.Overwrite(t.Context(), "t_backup_", row{6, "later", 2}))
+	h.ok(h.sync("t"))
+	h.ok(h.finalize("t"))
+	h.wantRows("t", dailyRows[:2], dailyRows[3], row{6, "later", 2})
+}

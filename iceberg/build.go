@@ -120,6 +120,15 @@ func (c content) clone() content {
 	}
 }
 
+// unknownHome is the home of a file that others added. No manifest has the path "", so a removal
+// searches the others' manifests.
+func (c *content) unknownHome() int32 {
+	if !slices.Contains(c.homes, "") {
+		c.homes = append(c.homes, "")
+	}
+	return int32(slices.Index(c.homes, ""))
+}
+
 func newSnapshotID() int64 { return 1 + rand.Int64N(1<<63-1) }
 
 // newTable starts the first snapshot of the job's table, over source. configure may

@@ -2,14 +2,21 @@ package iceberg
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 	"slices"
+	"sync"
 	"time"
+
+	ice "github.com/apache/iceberg-go"
 
 	"github.com/icelift/icelift/iceberg/internal/catalog"
 	"github.com/icelift/icelift/metastore"
 	"github.com/icelift/icelift/scan"
 	"github.com/icelift/icelift/scan/delta"
 	"github.com/icelift/icelift/scan/finding"
+	"github.com/icelift/icelift/storage"
+	"github.com/icelift/icelift/storage/safego"
 )
 
 const examplesKept = 5
@@ -17,6 +24,8 @@ const examplesKept = 5
 // drift is how a source's files differ from those of the last commit.
 type drift struct {
 	source *scan.Source
+	// known holds the files of that commit.
+	known ledger
 	// late holds the files that are new or replaced, and examples names a few.
 	late     ledger
 	examples []string
@@ -41,7 +50,7 @@ func (j *Job) drift(ctx context.Context, t *catalog.Table, from *journal, entry 
 }
 
 func (j *Job) driftFrom(ctx context.Context, known ledger, exclude []string, from *journal, entry *metastore.Table, report *finding.Report) (d *drift, err error) {
-	d = &drift{}
+	d = &drift{known: known}
 	if entry != nil {
 		d.source, err = j.resolveSource(ctx, entry, from.Rewriting != nil, from)
 	} else {
@@ -109,4 +118,36 @@ func (j *Job) remains(ctx context.Context, r *journal) (*scan.Source, error) {
 		source.Partitions = append(source.Partitions, &scan.Partition{Folder: folder})
 	}
 	return source, nil
+}
+
+// vanishedExtras returns the files that others added to a table from its source's folders, and
+// that are gone. No listing has shown them to the ledger, so none can show that they went.
+func (j *Job) vanishedExtras(ctx context.Context, manifests []ice.ManifestFile, known ledger, source *scan.Source, exclude []string) (gone ledger, err error) {
+	inSource, ours := newFolderSet(foldersOfSource(source)...), newFolderSet(append([]string{storage.Join(source.Location, scan.HiddenFolder)}, exclude...)...)
+	var extras []string
+	err = j.eachPath(ctx, manifests, func(_ ice.ManifestFile, uri string, key fileKey) {
+		if _, found := known.find(key); !found && inSource.covers(uri) && !ours.covers(uri) {
+			extras = append(extras, uri)
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	var mu sync.Mutex
+	group, ctx := safego.WithContext(ctx)
+	group.SetLimit(housekeepers)
+	for _, uri := range extras {
+		group.Go(func() error {
+			if _, err := j.store.Stat(ctx, uri); !errors.Is(err, fs.ErrNotExist) {
+				return err
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			gone = append(gone, record{key: keyOf(uri)})
+			return nil
+		})
+	}
+	err = group.Wait()
+	gone.sort()
+	return slices.Compact(gone), err
 }

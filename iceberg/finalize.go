@@ -270,15 +270,24 @@ func (j *Job) checkFilesAccounted(ctx context.Context, s *state) (*drift, error)
 			Next: "To keep the rows, allow late-files. If a Hive job meant to replace or remove them, run sync.",
 		})
 	}
-	return d, j.checkLiveFiles(ctx, s, d.removed)
+	return d, j.checkLiveFiles(ctx, s, d)
 }
 
 // checkLiveFiles reads the current snapshot's manifests, and looks at the files in it
 // that have left the Hive table.
-func (j *Job) checkLiveFiles(ctx context.Context, s *state, removed ledger) error {
+func (j *Job) checkLiveFiles(ctx context.Context, s *state, d *drift) error {
 	manifests, err := j.manifestsOf(ctx, s.iceberg.Metadata.CurrentSnapshot())
 	if err != nil {
 		return err
+	}
+	removed := d.removed
+	if !s.journal.untouched(s.iceberg.Metadata) {
+		extras, err := j.vanishedExtras(ctx, manifests, d.known, d.source, foldersOf(s.iceberg, s.journal))
+		if err != nil {
+			return err
+		}
+		removed = slices.Concat(removed, extras)
+		removed.sort()
 	}
 	var left []string
 	err = j.eachPath(ctx, manifests, func(_ ice.ManifestFile, uri string, key fileKey) {

@@ -171,11 +171,7 @@ func (p *pass) run(ctx context.Context) error {
 
 	c := &p.content
 	for _, r := range p.acknowledged {
-		// No manifest has the path "", so a removal searches the others' manifests.
-		if !slices.Contains(c.homes, "") {
-			c.homes = append(c.homes, "")
-		}
-		r.home = int32(slices.Index(c.homes, ""))
+		r.home = c.unknownHome()
 		p.fresh = append(p.fresh, r)
 	}
 	if p.admit == nil && (len(p.fresh) > 0 || slices.Contains(p.seen, false)) {

@@ -121,6 +121,9 @@ func (j *Job) syncWith(ctx context.Context, from *journal, start func(context.Co
 	if err := b.use(ctx, source); err != nil {
 		return err
 	}
+	if err := b.noteVanishedExtras(ctx); err != nil {
+		return err
+	}
 	if err := b.catchUp(ctx); err != nil {
 		return err
 	}
@@ -135,6 +138,24 @@ func (j *Job) syncWith(ctx context.Context, from *journal, start func(context.Co
 	if oldest := b.content.oldest; !oldest.IsZero() {
 		j.result.Lag = max(0, time.Since(oldest))
 	}
+	return nil
+}
+
+// noteVanishedExtras puts such files into a switched table's ledger, so that the pass takes them out.
+func (b *build) noteVanishedExtras(ctx context.Context) error {
+	if b.journal.Backup == "" || !b.isWrittenByOthers() {
+		return nil
+	}
+	gone, err := b.job.vanishedExtras(ctx, b.start.manifests, b.start.ledger, b.source, b.exclude)
+	if err != nil || len(gone) == 0 {
+		return err
+	}
+	for _, r := range gone {
+		r.home = b.start.unknownHome()
+		b.start.ledger = append(b.start.ledger, r)
+	}
+	b.start.ledger.sort()
+	b.content = b.start.clone()
 	return nil
 }
 
