@@ -30,6 +30,17 @@ func (h *harness) transact(name string, change func(*table.Transaction, []table.
 	h.commitAsEngine(name, commit.Updates...)
 }
 
+// deleteDay takes a partition of one file out of a table.
+func (h *harness) deleteDay(name, day string) {
+	h.t.Helper()
+	h.transact(name, func(tx *table.Transaction, tasks []table.FileScanTask) error {
+		i := slices.IndexFunc(tasks, func(task table.FileScanTask) bool {
+			return fmt.Sprint(task.File.Partition()[ice.PartitionDataIDStart]) == day
+		})
+		return tx.ReplaceDataFilesWithDataFiles(h.t.Context(), []ice.DataFile{tasks[i].File}, nil, nil)
+	})
+}
+
 // compact moves the rows of every file to a new one.
 func (h *harness) compact(name string) {
 	h.t.Helper()
@@ -66,15 +77,11 @@ func TestAddFilesKnowsTheFilesThatAnEngineCompacted(t *testing.T) {
 	h.refused(finding.DuplicateFiles, h.addFiles(request))
 
 	// Hive gives an old name to a new file.
-	h.transact("ice", func(tx *table.Transaction, tasks []table.FileScanTask) error {
-		i := slices.IndexFunc(tasks, func(task table.FileScanTask) bool {
-			return fmt.Sprint(task.File.Partition()[ice.PartitionDataIDStart]) == "2"
-		})
-		return tx.ReplaceDataFilesWithDataFiles(t.Context(), []ice.DataFile{tasks[i].File}, nil, nil)
-	})
+	h.deleteDay("ice", "2")
 	h.check(h.Overwrite(t.Context(), "t", row{7, "c", 2}))
 	later := time.Now().Add(time.Minute)
 	h.check(os.Chtimes(h.path("t", "day=2", "000000_0"), later, later))
+	skipping.Allow = []finding.Code{finding.ReusedPaths}
 	h.ok(h.AddFiles(t.Context(), skipping))
 	h.wantRows("ice", h.rows("t"))
 }

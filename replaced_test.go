@@ -106,7 +106,7 @@ func TestAddFilesRewritesAgainWhatAnEngineHasUndone(t *testing.T) {
 	h := newHarness(t, nil)
 	want := h.mixed()
 	h.target("ice", "id int, data string", "day int")
-	request := icelift.AddFilesRequest{Source: "t", Table: "ice", SkipDuplicates: true, RewriteIncompatible: true}
+	request := icelift.AddFilesRequest{Source: "t", Table: "ice", SkipDuplicates: true, RewriteIncompatible: true, Allow: []finding.Code{finding.ReusedPaths}}
 	addAll := func() int64 {
 		t.Helper()
 		h.ok(h.AddFiles(t.Context(), request))
@@ -164,4 +164,42 @@ func TestAFileAddedByHandGoesWhenHiveOverwritesItsPartition(t *testing.T) {
 	h.ok(h.sync("t"))
 	h.ok(h.finalize("t"))
 	h.wantRows("t", dailyRows[:2], dailyRows[3], row{6, "later", 2})
+}
+
+func TestNoPathIsAddedThatExpiryWouldDelete(t *testing.T) {
+	t.Parallel()
+	for name, takeOut := range map[string]func(h *harness, before int64){
+		"deleted": func(h *harness, _ int64) { h.deleteDay("ice", "2") },
+		"set back": func(h *harness, before int64) {
+			h.commitAsEngine("ice", table.NewSetSnapshotRefUpdate(table.MainBranch, before, table.BranchRef, 0, 0, 0))
+		},
+		"compacted, and overwritten": func(h *harness, _ int64) {
+			h.compact("ice")
+			h.overwriteLater("t", "day=2", row{7, "x", 2})
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := newHarness(t, nil)
+			h.daily("t")
+			h.target("ice", "id int, data string", "day int")
+			before := h.metadata("ice").CurrentSnapshot().SnapshotID
+			request := icelift.AddFilesRequest{Source: "t", Table: "ice", SkipDuplicates: true}
+			h.ok(h.AddFiles(t.Context(), request))
+			takeOut(h, before)
+			h.refused(finding.ReusedPaths, h.addFiles(request))
+			request.Allow = []finding.Code{finding.ReusedPaths}
+			if h.ok(h.AddFiles(t.Context(), request)).Added.Files == 0 {
+				t.Error("nothing was added, although it was allowed")
+			}
+		})
+	}
+	t.Run("by sync", func(t *testing.T) {
+		h := newHarness(t, nil)
+		h.daily("t")
+		h.ok(h.migrate("t"))
+		h.insert("t_backup_", row{5, "late", 9})
+		h.ok(h.AddFiles(t.Context(), icelift.AddFilesRequest{Source: "t_backup_", Table: "t", SkipDuplicates: true}))
+		h.deleteDay("t", "9")
+		h.refused(finding.ReusedPaths, func() (*icelift.Result, error) { return h.sync("t") })
+	})
 }

@@ -98,13 +98,13 @@ func (b *build) rebase(ctx context.Context) error {
 		known[file.FilePath()] = true
 	}
 	isKnown := func(file ice.ManifestFile) bool { return known[file.FilePath()] }
-	compacted, err := b.job.absorbedBy(ctx, after, before.CurrentSnapshot())
+	removed, err := b.job.departedFrom(ctx, after, before)
 	if err != nil {
 		return err
 	}
 	duplicates := false
-	for file := range compacted {
-		_, ours := b.content.ledger.find(file.key)
+	for key := range removed.expiring {
+		_, ours := b.content.ledger.find(key)
 		duplicates = duplicates || ours
 	}
 	err = b.job.eachPath(ctx, slices.DeleteFunc(slices.Clone(manifests), isKnown), func(_ ice.ManifestFile, _ string, key fileKey) {

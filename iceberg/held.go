@@ -23,9 +23,9 @@ import (
 type holdings struct {
 	// listed is in key order.
 	listed []listedFile
-	// rewritten holds the files that AddFiles rewrote, and absorbed those that engines did.
+	// rewritten holds the files that AddFiles rewrote.
 	rewritten ledger
-	absorbed  absorbed
+	departed
 	// journaled holds the files that other operations rewrote, and superseded does after Finalize.
 	journaled  ledger
 	superseded map[fileKey]supersededFile
@@ -43,7 +43,7 @@ type listedFile struct {
 // readHoldings leaves out the files that were rewritten for the table's journal.
 func (b *build) readHoldings(ctx context.Context) (h *holdings, err error) {
 	h = &holdings{clusters: map[string]bool{}}
-	if h.absorbed, err = b.job.absorbedBy(ctx, b.base.Metadata, nil); err != nil {
+	if h.departed, err = b.job.departedFrom(ctx, b.base.Metadata, nil); err != nil {
 		return nil, err
 	}
 	for _, folder := range append(listProperty(b.properties, borrowedProperty), b.location) {
@@ -160,7 +160,7 @@ func (j *Job) addJournaled(ctx context.Context, t *catalog.Table, h *holdings) e
 	return nil
 }
 
-const addAgain = "Delete their partitions' rows through Iceberg, rename the files and add them again: snapshot expiry can delete a path that was once removed."
+const addAgain = "Delete their partitions' rows through Iceberg, rename the files and add them again."
 
 // A Hive overwrite gives new rows an old name, so a path that the table holds proves little.
 var (
@@ -172,6 +172,9 @@ var (
 		Code: finding.ReplacedFiles, Message: "these were written again after the table took them, so its statistics may make queries miss their rows",
 		Next: addAgain + " " + finding.ReplacedFiles.Advice(),
 	}
+	reusedPaths = finding.Finding{
+		Code: finding.ReusedPaths, Message: "an engine has taken these paths out of the table, and snapshot expiry would delete them even if it listed them again",
+	}
 	replacedOriginals = finding.Finding{
 		Code: finding.ReplacedFiles, Message: "these have the names of files that were rewritten into the table, and are other files",
 		Next: "To add their rows, rename them. " + finding.ReplacedFiles.Advice(),
@@ -179,7 +182,7 @@ var (
 )
 
 // find reports whether the table has the rows of a file with this key. doubt is set if file
-// may be a later one.
+// may be a later one, or would not be safe in the table.
 func (h *holdings) find(file scan.File, key fileKey) (held bool, doubt *finding.Finding) {
 	if i, found := slices.BinarySearchFunc(h.listed, key, func(f listedFile, key fileKey) int { return f.key.compare(key) }); found {
 		switch listed := h.listed[i]; {
@@ -199,8 +202,11 @@ func (h *holdings) find(file scan.File, key fileKey) (held bool, doubt *finding.
 	if original, found := h.superseded[key]; found {
 		held, same = true, same || original.Size == file.Size && original.Version == file.Version
 	}
-	if same = same || h.absorbed.has(file, key); held && !same {
+	if same = same || h.isAbsorbed(file, key); held && !same {
 		return true, &replacedOriginals
 	}
-	return same, nil
+	if !same && h.expiring[key] {
+		doubt = &reusedPaths
+	}
+	return same, doubt
 }

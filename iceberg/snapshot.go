@@ -204,8 +204,7 @@ func (j *Job) placeBeside(ctx context.Context, source *scan.Source, location str
 	}
 	folders := []string{location, catalog.DataFolder(location, properties), catalog.MetadataFolder(location, properties)}
 	for _, folder := range folders {
-		overlaps := func(other string) bool { return storage.Contains(folder, other) || storage.Contains(other, folder) }
-		if overlaps(source.Location) || slices.ContainsFunc(source.Partitions, func(p *scan.Partition) bool { return overlaps(p.Folder) }) {
+		if nests(folder, source.Location) || slices.ContainsFunc(source.Partitions, func(p *scan.Partition) bool { return nests(folder, p.Folder) }) {
 			return "", j.report.Refuse(finding.OverlappingLocation, "%s overlaps the folders of %s", folder, source.Entry.FullName())
 		}
 	}
@@ -215,9 +214,9 @@ func (j *Job) placeBeside(ctx context.Context, source *scan.Source, location str
 	var group safego.Group
 	group.Go(func() error {
 		around := cmp.Or(j.neighbourhood, new(neighbourhood))
-		for _, folder := range folders {
+		for i, folder := range folders {
 			// A table's usual place is as free of others as any that an engine creates.
-			if usual != "" && storage.Contains(usual, folder) {
+			if usual != "" && storage.Contains(usual, folder) || i > 0 && storage.Contains(location, folder) {
 				continue
 			}
 			if err := j.checkNoNeighbour(ctx, around, folder); err != nil {

@@ -80,6 +80,7 @@ const (
 	PartitionMismatch   Code = "partition-mismatch"
 	DuplicateFiles      Code = "duplicate-files"
 	ReplacedFiles       Code = "replaced-files"
+	ReusedPaths         Code = "reused-paths"
 	ForeignCommit       Code = "foreign-commit"
 	NotCutOver          Code = "not-cut-over"
 	FilesInUse          Code = "files-in-use"
@@ -191,6 +192,7 @@ var hiveRules = map[Code]rule{
 	PartitionMismatch:   {Blocker, false, "Give the target a partition spec of the source's keys, with identity transforms."},
 	DuplicateFiles:      {Blocker, false, "Skip them (--skip-duplicates), or narrow the partition filter."},
 	ReplacedFiles:       {Blocker, true, "If they hold the same rows as before, allow replaced-files."},
+	ReusedPaths:         {Blocker, true, "Rename the files, or move them away. If only Spark's procedure will expire the table's snapshots, allow reused-paths."},
 	ForeignCommit:       {Blocker, false, "If applications write both tables, verify at row depth and cut over without syncing. Otherwise abort and take a new snapshot."},
 	NotCutOver:          {Blocker, false, "Cut over first, or abort to remove the Iceberg table."},
 	FilesInUse:          {Blocker, false, "Abort or drop the other table first."},

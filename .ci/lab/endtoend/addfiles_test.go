@@ -68,11 +68,28 @@ func TestLabAddFilesFromAFolder(t *testing.T) {
 	otherSpelling := strings.Replace(folder, "s3a://", "s3://", 1) + "/"
 	_, err := w.addFiles(otherSpelling, nil)
 	w.wantError(err, finding.DuplicateFiles)
+}
 
-	w.spark("DELETE FROM @target WHERE day = 2")
-	w.wantRows("target", rows("1 1, 2 1, 4 NULL"))
-	w.ok(w.addFiles(otherSpelling, map[string]string{"day": "2"}))
-	w.wantTarget(all)
+func TestLabAddFilesRefusesPathsThatExpiryWouldDelete(t *testing.T) {
+	t.Parallel()
+	for _, undo := range []string{"DELETE FROM @target WHERE day = 2", "CALL ice.system.rollback_to_snapshot('@target', FIRST)"} {
+		t.Run(strings.Fields(undo)[0], func(t *testing.T) {
+			w := newWorld(t)
+			folder, second := w.lab.S3Folder(t), map[string]string{"day": "2"}
+			w.lab.Python(t, fmt.Sprintf(`spark.sql("SELECT * FROM VALUES (1, 1), (2, 2) AS t(id, day)").write.partitionBy("day").parquet(%q)`, folder))
+			w.spark(createTarget)
+			first := w.ok(w.addFiles(folder, map[string]string{"day": "1"}))
+			w.ok(w.addFiles(folder, second))
+			w.spark(strings.Replace(undo, "FIRST", fmt.Sprint(first.SnapshotID), 1))
+			_, err := w.addFiles(folder, second)
+			w.wantError(err, finding.ReusedPaths)
+
+			w.ok(w.AddFiles(t.Context(), icelift.AddFilesRequest{Source: folder, Table: w.name("target"), PartitionFilter: second, Allow: []finding.Code{finding.ReusedPaths}}))
+			w.wantTarget("1 1, 2 2")
+			w.attempt("trino: ALTER TABLE iceberg.@target EXECUTE expire_snapshots(retention_threshold => '0s')")
+			w.same("the files that Trino leaves of two live ones", 1, len(w.dataFiles(folder)))
+		})
+	}
 }
 
 func TestLabAddFilesIntoARequiredColumn(t *testing.T) {
