@@ -64,6 +64,7 @@ type Decoder struct {
 	// These serve Rows.
 	tail         []byte
 	decompressor codec.Decoder
+	rows         *rowReader
 }
 
 // Decode fills out from the footer of f. tail is the last bytes of the file;

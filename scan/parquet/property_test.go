@@ -168,8 +168,18 @@ func (g *generator) absent(t *randomType, repetition, definition int) {
 }
 
 func randomFile(t testing.TB, r *rand.Rand) (file *rowtest.File, rows [][]any) {
+	return randomFiles(t, r)()
+}
+
+// randomFiles returns a maker of files that share a schema.
+func randomFiles(t testing.TB, r *rand.Rand) func() (*rowtest.File, [][]any) {
 	g := &generator{r: r}
 	root := g.newType(0, false)
+	return func() (*rowtest.File, [][]any) { return g.file(t, root) }
+}
+
+func (g *generator) file(t testing.TB, root *randomType) (file *rowtest.File, rows [][]any) {
+	r := g.r
 	var buffer bytes.Buffer
 	w := pq.NewWriter(&buffer, pq.NewSchema("root", root.node), pq.DataPageVersion(pick(r, 1, 2)), pq.PageBufferSize(pick(r, 200, 1<<16)),
 		pq.Compression(pick[compress.Codec](r, &pq.Uncompressed, &pq.Snappy, &pq.Lz4Raw)))
@@ -252,5 +262,36 @@ func TestRandomFiles(t *testing.T) {
 	}
 	if bounded < leaves/5 || counted < leaves/10 {
 		t.Errorf("of %d leaves, only %d had bounds and %d counted nulls", leaves, bounded, counted)
+	}
+}
+
+func TestADecoderCarriesNothingFromFileToFile(t *testing.T) {
+	reuses := 0
+	for seed := range uint64(100) {
+		r := rand.New(rand.NewPCG(seed, 2))
+		next, d := randomFiles(t, r), new(Decoder)
+		for range 4 {
+			before, _ := next()
+			if r.IntN(2) == 0 {
+				before.Data[4+r.IntN(len(before.Data)/2)] ^= 0xff
+			}
+			for range d.Rows(t.Context(), before, nil) {
+				if r.IntN(3) == 0 {
+					break
+				}
+			}
+			file, want := next()
+			earlier := d.rows
+			got, err := rowtest.Collect(d.Rows(t.Context(), file, nil))
+			if want, got := fmt.Sprintln(want), fmt.Sprintln(got); err != nil || want != got {
+				t.Fatalf("seed %d: %v (-want +got):\n%.2000s", seed, err, cmp.Diff(want, got))
+			}
+			if d.rows == earlier {
+				reuses++
+			}
+		}
+	}
+	if reuses < 100 {
+		t.Errorf("only %d files went on with an earlier one's reader", reuses)
 	}
 }

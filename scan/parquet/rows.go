@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"slices"
 
 	"github.com/icelift/icelift/scan/datafile"
 )
@@ -23,8 +24,7 @@ const (
 // A leaf of kind Unknown yields its plain bytes.
 func (d *Decoder) Rows(ctx context.Context, f datafile.File, columns []int) iter.Seq2[*datafile.Batch, error] {
 	return func(yield func(*datafile.Batch, error) bool) {
-		r := &rowReader{footer: d, fetcher: fetcher{file: f}}
-		err := r.open(ctx, columns)
+		r, err := d.openRows(ctx, f, columns)
 		for more := true; more && err == nil; {
 			if more, err = r.next(ctx); more && err == nil {
 				more = yield(&r.batch, nil)
@@ -36,8 +36,14 @@ func (d *Decoder) Rows(ctx context.Context, f datafile.File, columns []int) iter
 	}
 }
 
+// rowReader reads some columns of the files of one layout.
 type rowReader struct {
-	footer     *Decoder
+	footer    *Decoder
+	layout    *layout
+	positions []int
+	// largest is the size of the largest file so far, for which the buffers have grown.
+	largest int64
+
 	fetcher    fetcher
 	columns    []*columnReader
 	assemblers []assembler
@@ -48,28 +54,41 @@ type rowReader struct {
 	groupLeft int64 // rows
 }
 
-func (r *rowReader) open(ctx context.Context, columns []int) error {
-	f := r.fetcher.file
-	tail := resize(r.footer.tail, int(min(f.Size(), tailBytes)))
-	r.footer.tail = tail
-	r.fetcher.tail = piece{f.Size() - int64(len(tail)), tail}
-	if err := f.ReadAt(ctx, tail, r.fetcher.tail.start); err != nil {
-		return err
+// openRows goes on with the last file's reader if that fits, as with one more row group.
+func (d *Decoder) openRows(ctx context.Context, f datafile.File, columns []int) (*rowReader, error) {
+	d.tail = resize(d.tail, int(min(f.Size(), tailBytes)))
+	tail := piece{f.Size() - int64(len(d.tail)), d.tail}
+	if err := f.ReadAt(ctx, tail.data, tail.start); err != nil {
+		return nil, err
 	}
-	if err := r.footer.load(ctx, f, tail); err != nil {
-		return err
+	if err := d.load(ctx, f, tail.data); err != nil {
+		return nil, err
 	}
-	columns, err := r.footer.layout.schema.Select(columns)
+	columns, err := d.layout.schema.Select(columns)
 	if err != nil {
-		return fmt.Errorf("parquet: %w", err)
+		return nil, fmt.Errorf("parquet: %w", err)
 	}
-	r.batch.Columns, r.assemblers = make([]datafile.Vector, len(columns)), make([]assembler, len(columns))
-	for i, position := range columns {
-		if r.assemblers[i], err = r.plan(r.footer.layout.root.children[position], &r.batch.Columns[i]); err != nil {
-			return err
+	// Callers budget memory by a file's size, so a small file must not hold a large one's buffers.
+	if r := d.rows; r == nil || r.layout != d.layout || !slices.Equal(r.positions, columns) || r.largest > 2*f.Size() {
+		if d.rows, err = d.newRowReader(columns); err != nil {
+			return nil, err
 		}
 	}
-	return nil
+	r := d.rows
+	r.fetcher = fetcher{file: f, tail: tail, buffer: r.fetcher.buffer}
+	r.largest, r.nextGroup, r.fetched, r.groupLeft = max(r.largest, f.Size()), 0, 0, 0
+	return r, nil
+}
+
+func (d *Decoder) newRowReader(columns []int) (_ *rowReader, err error) {
+	r := &rowReader{footer: d, layout: d.layout, positions: slices.Clone(columns)}
+	r.batch.Columns, r.assemblers = make([]datafile.Vector, len(columns)), make([]assembler, len(columns))
+	for i, position := range columns {
+		if r.assemblers[i], err = r.plan(d.layout.root.children[position], &r.batch.Columns[i]); err != nil {
+			return nil, err
+		}
+	}
+	return r, nil
 }
 
 // plan sets up the vector, readers and assembler of a node.
@@ -79,7 +98,7 @@ func (r *rowReader) plan(n *node, v *datafile.Vector) (a assembler, err error) {
 	switch {
 	case n.column >= 0:
 		a.levels = &columnReader{col: n, vector: v}
-		a.levels.pages.file, a.levels.pages.decompressor = r.fetcher.file, &r.footer.decompressor
+		a.levels.pages.decompressor = &r.footer.decompressor
 		r.columns = append(r.columns, a.levels)
 	case len(n.children) > 0:
 		v.Children, a.children = make([]datafile.Vector, len(n.children)), make([]assembler, len(n.children))
@@ -155,7 +174,7 @@ func (r *rowReader) startGroup(ctx context.Context) error {
 	}
 	for _, c := range r.columns {
 		w, e := &c.pages.window, r.extent(g, c)
-		w.size = max(fetchBytes/len(r.columns), minWindow)
+		w.file, w.size = r.fetcher.file, max(fetchBytes/len(r.columns), minWindow)
 		if w.data, w.unread = r.fetcher.find(e), e; w.data != nil {
 			w.unread = extent{}
 		}

@@ -44,7 +44,7 @@ type row struct {
 // rows run in this order: Assess reads all of the metastore, and the last ones swell it.
 var rows = []row{
 	{"operations", operations}, {"clone", cloneBesideLoop},
-	{"parquet", migrateParquet}, {"orc", migrateORC}, {"wide", migrateWide},
+	{"parquet", migrateParquet}, {"orc", migrateORC}, {"wide", migrateWide}, {"varchar", migrateVarchar},
 	{"s3-flat", onSlowStore(0, near)}, {"s3-partitioned", onSlowStore(200, near)},
 	{"s3-flat-far", onSlowStore(0, far)}, {"s3-partitioned-far", onSlowStore(200, far)},
 	{"shadow-orc", shadowFrom(orcLines)}, {"shadow-text", shadowFrom(textLines)}, {"shadow-parquet", shadowFrom(parquetLines)},

@@ -57,6 +57,10 @@ func migrateWide(b *bench) {
 	b.raceMigration("Migrate 500 columns, %v", shape{wideSales, 100_000, 2000, onDisk}, 200, 4, b.allPeers())
 }
 
+func migrateVarchar(b *bench) {
+	b.raceMigration("Migrate with a varchar column, %v", shape{boundedSales, 100_000, 2000, onDisk}, 20, 4, b.allPeers())
+}
+
 // The partitions are the work here, so the peers that are let off them do not run.
 func migratePartitions(b *bench) {
 	b.raceMigration("Migrate %v", shape{parquetSales, 20_000, 20_000, onDisk}, 20, 4, b.enginePeers())

@@ -4,6 +4,7 @@ package bench_test
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -33,6 +34,8 @@ var (
 	parquetSales = recipe{"parquet", "parquet", sales, 200, 2000}
 	orcSales     = recipe{"orc", "orc", sales, 200, 2000}
 	wideSales    = recipe{"wide", "parquet", manyColumns(499), 40, 50}
+	// boundedSales has a column that is read in full.
+	boundedSales = recipe{"bounded", "parquet", strings.Replace(sales, " email,", " bounded_email,", 1), 200, 2000}
 	// hdfsSales are small, since HDFS has no hard links.
 	hdfsSales     = recipe{"hdfs", "parquet", sales, 50, 200}
 	parquetVisits = recipe{"visits", "parquet TBLPROPERTIES ('parquet.compression' = 'zstd')", visits, 50, 20}
@@ -68,6 +71,12 @@ func (b *bench) seedsOf(r recipe) *seeds {
 	var err error
 	s.entry, err = b.hms.Table(b.Context(), name)
 	b.check(err)
+	for i, column := range s.entry.Storage.Columns {
+		if strings.HasPrefix(column.Name, "bounded_") { // Spark makes a string of a cast to VARCHAR
+			s.entry.Storage.Columns[i].Type = "varchar(64)"
+			maps.DeleteFunc(s.entry.Parameters, func(key, _ string) bool { return strings.HasPrefix(key, "spark.sql.sources.") })
+		}
+	}
 	s.paths, err = filepath.Glob(filepath.Join(folder, "part-*"))
 	b.check(err)
 	b.same("generated files", r.files, len(s.paths))
