@@ -28,11 +28,12 @@ func calling[Request, Result any](method func(*icelift.Migrator, context.Context
 
 // reporting checks a result.
 func (b *bench) reporting(check func(icelift.Result)) func([]byte) {
-	return func(output []byte) {
-		var r icelift.Result
-		b.check(json.Unmarshal(output, &r))
-		check(r)
-	}
+	return func(output []byte) { check(decode[icelift.Result](b, output)) }
+}
+
+func decode[T any](b *bench, output []byte) (value T) {
+	b.check(json.Unmarshal(output, &value))
+	return value
 }
 
 // holding checks that a table has the files of t.
@@ -42,8 +43,8 @@ func (b *bench) holding(name metastore.Name, t *table) func([]byte) {
 
 // lifeOf lists the operations, in an order that leaves t as it was, but for a new partition.
 func (b *bench) lifeOf(t, avro, delta *table) []operation {
-	second, third := b.newName(), b.newName()
-	source, snapshot, added := t.name.String(), second.String(), third.String()
+	second, third, fourth := b.newName(), b.newName(), b.newName()
+	source, snapshot, added, shadow := t.name.String(), second.String(), third.String(), fourth.String()
 	counts := func() icelift.Counts {
 		return icelift.Counts{Files: t.want.Files, Rows: t.want.Rows, Bytes: t.want.Bytes}
 	}
@@ -67,8 +68,10 @@ func (b *bench) lifeOf(t, avro, delta *table) []operation {
 		check: b.reporting(func(r icelift.Result) { b.same("counts", counts(), r.Counts) }),
 	}, {
 		name: "Assess", command: []string{"assess", source},
-		call:  calling((*icelift.Migrator).Assess, icelift.AssessRequest{Tables: []string{source}}),
-		check: func(output []byte) { b.checkAssessment(t, output) },
+		call: calling((*icelift.Migrator).Assess, icelift.AssessRequest{Tables: []string{source}}),
+		check: func(output []byte) {
+			b.same("files assessed", t.want.Files, decode[icelift.Assessment](b, output).Summary.Total.Files)
+		},
 	}, {
 		name: "Snapshot", command: []string{"snapshot", source, snapshot, "--execute"},
 		call: calling((*icelift.Migrator).Snapshot, icelift.SnapshotRequest{Source: source, Table: snapshot}), check: b.holding(second, t),
@@ -77,6 +80,31 @@ func (b *bench) lifeOf(t, avro, delta *table) []operation {
 		call:   calling((*icelift.Migrator).Sync, icelift.SyncRequest{Table: snapshot}),
 		before: func() { b.grow(t, t.files+t.each(), t.partitions+1) }, check: b.holding(second, t),
 	}, verify(icelift.DepthFiles), verify(icelift.DepthFooters), verify(icelift.DepthRows), {
+		name: "Status", command: []string{"status", snapshot},
+		call: calling((*icelift.Migrator).Status, icelift.StatusRequest{Table: snapshot}),
+		check: func(output []byte) {
+			b.same("the phase, as no verification was recorded", icelift.PhaseBehind, decode[icelift.Status](b, output).Phase)
+		},
+	}, {
+		name: "Cutover of a snapshot", command: []string{"cutover", snapshot, "--execute"},
+		call: calling((*icelift.Migrator).Cutover, icelift.CutoverRequest{Table: snapshot}), check: b.holding(t.name, t),
+	}, {
+		name: "Shadow", command: []string{"shadow", source, shadow, "--execute"},
+		call:   calling((*icelift.Migrator).Shadow, icelift.ShadowRequest{Source: source, Table: shadow}),
+		before: func() { b.run("rollback", source, "--execute") },
+		check: b.reporting(func(r icelift.Result) {
+			b.same("rows written", t.want.Rows, r.Written.Rows)
+			b.checkRows(t, fourth)
+		}),
+	}, {
+		name: "Abort of the shadow", command: []string{"abort", shadow, "--execute"},
+		call: calling((*icelift.Migrator).Abort, icelift.AbortRequest{Table: shadow}),
+		check: func([]byte) {
+			for object := range b.store.List(b.Context(), b.path(b.db, fourth.Table), nil) {
+				b.Fatalf("%s is left", object.URI)
+			}
+		},
+	}, {
 		name: "AddFiles", command: []string{"add-files", source, added, "--execute"},
 		call:   calling((*icelift.Migrator).AddFiles, icelift.AddFilesRequest{Source: source, Table: added}),
 		before: func() { b.lab.Spark(b, emptyCopy(t, third)) }, check: b.holding(third, t),
@@ -84,13 +112,11 @@ func (b *bench) lifeOf(t, avro, delta *table) []operation {
 		name: "Rollback", command: []string{"rollback", source, "--execute"},
 		call:  calling((*icelift.Migrator).Rollback, icelift.RollbackRequest{Table: source}),
 		check: func([]byte) { b.same("the Hive entry's metadata location", "", b.metadataOf(t.name)) },
-	}, migrate("Migrate of Avro", avro), b.deepClone(delta)}
-}
-
-func (b *bench) checkAssessment(t *table, output []byte) {
-	var a icelift.Assessment
-	b.check(json.Unmarshal(output, &a))
-	b.same("files assessed", t.want.Files, a.Summary.Total.Files)
+	}, migrate("Migrate of Avro", avro), {
+		name: "Finalize of that", command: []string{"finalize", avro.name.String(), "--execute"},
+		call:  calling((*icelift.Migrator).Finalize, icelift.FinalizeRequest{Table: avro.name.String()}),
+		check: b.reporting(func(r icelift.Result) { b.same("finalized", true, r.Finalized) }),
+	}, b.rewriteToDelta(t), b.deepClone(delta)}
 }
 
 // operations times each operation once through each interface, at three sizes.

@@ -15,14 +15,17 @@ import (
 	"strings"
 	"time"
 
+	"github.com/parquet-go/parquet-go"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/icelift/icelift"
 	"github.com/icelift/icelift/metastore/unity/unitytest"
+	"github.com/icelift/icelift/scan/delta"
+	"github.com/icelift/icelift/storage"
 )
 
-// deepClone copies a Delta table on local disk. The catalog, which gets a few calls, is the fake.
-func (b *bench) deepClone(t *table) operation {
+// upgrade moves a table to Delta on local disk. The catalog, which gets a few calls, is the fake.
+func (b *bench) upgrade(name string, t *table, check func(folder string, log []byte)) operation {
 	catalog := unitytest.Start(nil)
 	b.Cleanup(catalog.Close)
 	folder := b.path(b.db, b.newName().Table)
@@ -31,22 +34,45 @@ func (b *bench) deepClone(t *table) operation {
 	b.check(err)
 	b.check(os.WriteFile(folder+".json", text, 0o644))
 	return operation{
-		name: "Deep clone of Delta", command: []string{"upgrade", "--config", folder + ".json", "--unity-url", catalog.URL, "--execute"},
+		name: name, command: []string{"upgrade", "--config", folder + ".json", "--unity-url", catalog.URL, "--execute"},
 		call: func(ctx context.Context, m *icelift.Migrator) (any, error) {
 			return m.Upgrade(ctx, catalog.Client(), icelift.UpgradeRequest{Config: config})
 		},
 		check: func([]byte) {
-			var files, size int64
-			for object, err := range b.store.List(b.Context(), folder, nil) {
-				if b.check(err); strings.HasPrefix(object.URI, folder+"/day=") {
-					files, size = files+1, size+object.Size
-				}
-			}
 			log, err := os.ReadFile(filepath.Join(folder, firstCommit))
 			b.check(err)
-			b.same("files, bytes and add actions", []int64{t.want.Files, t.want.Bytes, t.want.Files}, []int64{files, size, int64(bytes.Count(log, []byte(`{"add":`)))})
+			check(folder, log)
 		},
 	}
+}
+
+func (b *bench) rewriteToDelta(t *table) operation {
+	return b.upgrade("Upgrade with a rewrite", t, func(folder string, _ []byte) {
+		log, err := delta.Read(b.Context(), b.store, folder, nil)
+		b.check(err)
+		var rows int64
+		for file, err := range log.Files(b.Context()) {
+			b.check(err)
+			data, err := storage.ReadAll(b.Context(), b.store, file.URI, file.Size)
+			b.check(err)
+			opened, err := parquet.OpenFile(bytes.NewReader(data), int64(len(data)))
+			b.check(err)
+			rows += opened.NumRows()
+		}
+		b.same("rows in the files", t.want.Rows, rows)
+	})
+}
+
+func (b *bench) deepClone(t *table) operation {
+	return b.upgrade("Deep clone of Delta", t, func(folder string, log []byte) {
+		var files, size int64
+		for object, err := range b.store.List(b.Context(), folder, nil) {
+			if b.check(err); strings.HasPrefix(object.URI, folder+"/day=") {
+				files, size = files+1, size+object.Size
+			}
+		}
+		b.same("files, bytes and add actions", []int64{t.want.Files, t.want.Bytes, t.want.Files}, []int64{files, size, int64(bytes.Count(log, []byte(`{"add":`)))})
+	})
 }
 
 // cloneBesideLoop times deep clones and bare copies of the same files in turn, since the disk's
