@@ -3,6 +3,7 @@
 package storage_test
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -198,4 +199,15 @@ func BenchmarkLocal(b *testing.B) {
 			}
 		}
 	})
+}
+
+func TestLocalCopiesAFileOfSeveralSteps(t *testing.T) {
+	from, to := t.TempDir()+"/from", t.TempDir()+"/to"
+	data := make([]byte, 64<<20+3)
+	copy(data[len(data)-6:], "across")
+	must(t, plant(from, data))
+	must(t, storage.Local{}.Copy(t.Context(), storage.Object{URI: from, Size: int64(len(data))}, to))
+	if got, err := os.ReadFile(to); err != nil || !bytes.Equal(got, data) {
+		t.Errorf("got %d bytes, %v", len(got), err)
+	}
 }
