@@ -98,7 +98,7 @@ func (b *build) rebase(ctx context.Context) error {
 		known[file.FilePath()] = true
 	}
 	isKnown := func(file ice.ManifestFile) bool { return known[file.FilePath()] }
-	removed, err := b.job.departedFrom(ctx, after, before)
+	removed, err := b.job.departedFrom(ctx, after, func(id int64) bool { return before.SnapshotByID(id) == nil })
 	if err != nil {
 		return err
 	}

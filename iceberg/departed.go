@@ -16,33 +16,41 @@ import (
 type departed struct {
 	// absorbed holds those whose rows an engine has carried into other files, by a compaction
 	// or a copy-on-write change, and when. To add one would double rows.
-	absorbed map[absorbedFile]int64
+	absorbed datedFiles
 	// expiring holds the paths that a snapshot removed, or that an undone one added. Java's
 	// incremental expiry, which Trino uses, deletes them even if the table lists them again.
 	expiring map[fileKey]bool
 }
 
-type absorbedFile struct {
+// datedFiles holds a time at which each file existed.
+type datedFiles map[sizedFile]int64
+
+type sizedFile struct {
 	key  fileKey
 	size int64
 }
 
-// isAbsorbed tells such a file from a later one, since Hive reuses names.
-func (d departed) isAbsorbed(file scan.File, key fileKey) bool {
-	at, found := d.absorbed[absorbedFile{key, file.Size}]
+func (d datedFiles) add(key fileKey, file ice.DataFile, at int64) {
+	sized := sizedFile{key, file.FileSizeBytes()}
+	d[sized] = max(d[sized], at)
+}
+
+// has tells such a file from a later one, since Hive reuses names.
+func (d datedFiles) has(file scan.File, key fileKey) bool {
+	at, found := d[sizedFile{key, file.Size}]
 	return found && file.Modified.UnixMilli() <= at
 }
 
-// departedFrom reads the snapshots that a table has, and that earlier, which may be nil, has
-// not. Expiry, which cuts the history short, also deletes the files.
-func (j *Job) departedFrom(ctx context.Context, metadata, earlier table.Metadata) (departed, error) {
+// departedFrom reads the snapshots that pick, if not nil, accepts. Expiry, which cuts the history
+// short, also deletes the files, but for keptFiles.
+func (j *Job) departedFrom(ctx context.Context, metadata table.Metadata, pick func(snapshotID int64) bool) (departed, error) {
 	ancestors, _ := ancestorsOf(metadata)
 	lastEmpty := slices.IndexFunc(ancestors, isEmpty)
 	ages := map[int64]int{}
 	for age, snapshot := range ancestors {
 		ages[snapshot.SnapshotID] = age
 	}
-	d := departed{map[absorbedFile]int64{}, map[fileKey]bool{}}
+	d := departed{datedFiles{}, map[fileKey]bool{}}
 	var mu sync.Mutex
 	group, ctx := safego.WithContext(ctx)
 	group.SetLimit(manifestsAtOnce)
@@ -50,22 +58,53 @@ func (j *Job) departedFrom(ctx context.Context, metadata, earlier table.Metadata
 		age, isAncestor := ages[snapshot.SnapshotID]
 		summary := snapshot.Summary
 		onlyAdds := snapshot.ParentSnapshotID == nil || summary != nil && summary.Operation == table.OpAppend
-		if isAncestor && onlyAdds || earlier != nil && earlier.SnapshotByID(snapshot.SnapshotID) != nil {
+		if isAncestor && onlyAdds || pick != nil && !pick(snapshot.SnapshotID) {
 			continue
 		}
 		absorbs := isAncestor && (lastEmpty < 0 || age < lastEmpty) && (summary == nil || summary.Properties["added-data-files"] != "")
 		group.Go(func() error {
 			return j.eachChange(ctx, &snapshot, isAncestor, func(file ice.DataFile) {
-				gone := absorbedFile{keyOf(file.FilePath()), file.FileSizeBytes()}
+				key := keyOf(file.FilePath())
 				mu.Lock()
 				defer mu.Unlock()
-				if d.expiring[gone.key] = true; absorbs {
-					d.absorbed[gone] = max(d.absorbed[gone], snapshot.TimestampMs)
+				if d.expiring[key] = true; absorbs {
+					d.absorbed.add(key, file, snapshot.TimestampMs)
 				}
 			})
 		})
 	}
 	return d, group.Wait()
+}
+
+// keptFiles returns the files that a tag or a branch has kept from before a gap in the history,
+// and when it had them. It passes over the current manifests.
+func (j *Job) keptFiles(ctx context.Context, metadata table.Metadata, current []ice.ManifestFile) (datedFiles, error) {
+	ancestors, cut := ancestorsOf(metadata)
+	if !cut || slices.ContainsFunc(ancestors, isEmpty) {
+		return nil, nil
+	}
+	oldest, kept, read := ancestors[len(ancestors)-1], datedFiles{}, map[string]bool{}
+	for _, m := range current {
+		read[m.FilePath()] = true
+	}
+	for _, snapshot := range metadata.Snapshots() {
+		if snapshot.SnapshotID == oldest.SnapshotID || snapshot.TimestampMs > oldest.TimestampMs {
+			continue
+		}
+		manifests, err := j.manifestsOf(ctx, &snapshot)
+		if err != nil {
+			return nil, err
+		}
+		manifests = slices.DeleteFunc(manifests, func(m ice.ManifestFile) bool { return read[m.FilePath()] })
+		err = j.eachLiveFile(ctx, manifests, func(in ice.ManifestFile, entry ice.ManifestEntry, key fileKey) {
+			read[in.FilePath()] = true
+			kept.add(key, entry.DataFile(), snapshot.TimestampMs)
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return kept, nil
 }
 
 // eachChange visits the data files that a snapshot deleted, or else those that it added.

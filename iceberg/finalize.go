@@ -122,6 +122,9 @@ func (j *Job) checkFinalize(ctx context.Context, s *state, deleteSuperseded bool
 			return nil, err
 		}
 		superseded = &d.superseded
+		if err := j.checkEras(ctx, s, d); err != nil {
+			return nil, err
+		}
 		if s.journal.isUndone(s.iceberg.Metadata) {
 			j.report.Add(finding.Finding{
 				Code: finding.LateFiles, Message: "an engine has set the table back to before its last sync, so it lacks files that Hive has",
@@ -190,10 +193,7 @@ func ownershipUpdates(s *state, superseded *supersededList) (updates []table.Upd
 			// With it Trino refuses DROP TABLE, which there always deletes the files.
 			properties[metadataPathProperty] = catalog.MetadataFolder(metadata.Location(), properties)
 		}
-		// Expiring our older snapshots later would delete files that Hive had let go.
-		if s.journal.onlyWeUseRetired(metadata) {
-			updates, unused = s.journal.expire(metadata, 0)
-		}
+		updates, unused = s.journal.endEras(metadata)
 		if s.backup != nil && len(superseded.Files) > 0 {
 			properties[foldersProperty] = hashOfFolders(superseded.Folders)
 		}

@@ -26,6 +26,8 @@ type holdings struct {
 	// rewritten holds the files that AddFiles rewrote.
 	rewritten ledger
 	departed
+	// kept holds the files that left with a snapshot that has expired, which may have been a compaction.
+	kept datedFiles
 	// journaled holds the files that other operations rewrote, and superseded does after Finalize.
 	journaled  ledger
 	superseded map[fileKey]supersededFile
@@ -44,6 +46,9 @@ type listedFile struct {
 func (b *build) readHoldings(ctx context.Context) (h *holdings, err error) {
 	h = &holdings{clusters: map[string]bool{}}
 	if h.departed, err = b.job.departedFrom(ctx, b.base.Metadata, nil); err != nil {
+		return nil, err
+	}
+	if h.kept, err = b.job.keptFiles(ctx, b.base.Metadata, b.start.manifests); err != nil {
 		return nil, err
 	}
 	for _, folder := range append(listProperty(b.properties, borrowedProperty), b.location) {
@@ -175,6 +180,10 @@ var (
 	reusedPaths = finding.Finding{
 		Code: finding.ReusedPaths, Message: "an engine has taken these paths out of the table, and snapshot expiry would delete them even if it listed them again",
 	}
+	keptByRefs = finding.Finding{
+		Code: finding.ReplacedFiles, Message: "a tag or a branch has these, and the snapshot that took them out of the table has expired, so their rows may be in other files",
+		Next: "If they were compacted, allow replaced-files: they then count as duplicates. To add their rows again, rename them.",
+	}
 	replacedOriginals = finding.Finding{
 		Code: finding.ReplacedFiles, Message: "these have the names of files that were rewritten into the table, and are other files",
 		Next: "To add their rows, rename them. " + finding.ReplacedFiles.Advice(),
@@ -202,8 +211,11 @@ func (h *holdings) find(file scan.File, key fileKey) (held bool, doubt *finding.
 	if original, found := h.superseded[key]; found {
 		held, same = true, same || original.Size == file.Size && original.Version == file.Version
 	}
-	if same = same || h.isAbsorbed(file, key); held && !same {
+	if same = same || h.absorbed.has(file, key); held && !same {
 		return true, &replacedOriginals
+	}
+	if !same && h.kept.has(file, key) {
+		return true, &keptByRefs
 	}
 	if !same && h.expiring[key] {
 		doubt = &reusedPaths

@@ -88,11 +88,13 @@ func (w *world) attempt(line string) (done bool) {
 
 // In these, X is the table.
 var (
+	trinoExpires = "trino: ALTER TABLE iceberg.@X EXECUTE expire_snapshots(retention_threshold => '0s')"
+
 	upkeep = []string{
 		"spark: " + compaction("X"),
 		"spark: CALL ice.system.expire_snapshots(table => '@X', older_than => TIMESTAMP '2100-01-01 00:00:00')",
 		"spark: CALL ice.system.remove_orphan_files(table => '@X')",
-		"trino: ALTER TABLE iceberg.@X EXECUTE expire_snapshots(retention_threshold => '0s')",
+		trinoExpires,
 		"trino: ALTER TABLE iceberg.@X EXECUTE remove_orphan_files(retention_threshold => '0s')",
 	}
 	drops = []string{"trino: DROP TABLE iceberg.@X", "spark: DROP TABLE @X PURGE", "spark: DROP TABLE ice.@X PURGE", "spark: DROP TABLE @X", "trino: DROP TABLE hive.@X"}
