@@ -126,3 +126,30 @@ func TestCutoverOfACompactedSnapshot(t *testing.T) {
 	h.ok(h.AddFiles(t.Context(), icelift.AddFilesRequest{Source: "file:" + h.path("t"), Table: "t", SkipDuplicates: true}))
 	h.wantRows("t", dailyRows, row{5, "new", 1})
 }
+
+func TestFinalizeForgetsWhatLiesBeyondASyncThatTookFilesOut(t *testing.T) {
+	t.Parallel()
+	for _, undone := range []bool{false, true} {
+		h := newHarness(t, nil)
+		h.daily("t")
+		first := h.ok(h.migrate("t")).SnapshotID
+		tag := func(name string, id int64) table.Update {
+			return table.NewSetSnapshotRefUpdate(name, id, table.TagRef, 0, 0, 0)
+		}
+		h.commitAsEngine("t", tag("other", first))
+		long := time.Now().Add(-time.Hour)
+		h.check(os.Chtimes(h.path("t", "day=2", "000000_0"), long, long))
+		current := h.ok(h.sync("t")).SnapshotID
+		if undone {
+			h.commitAsEngine("t", tag("other", current), table.NewSetSnapshotRefUpdate(table.MainBranch, first, table.BranchRef, 0, 0, 0))
+			current = first
+		}
+		h.refused(finding.ReusedPaths, on(h.finalize, "t"))
+		h.commitAsEngine("t", tag("other", current))
+		h.ok(h.finalize("t", finding.LateFiles))
+		if left := h.metadata("t").Snapshots(); len(left) != 1 || left[0].SnapshotID != current {
+			t.Errorf("undone: %t; snapshots %v, want only %d", undone, left, current)
+		}
+		h.wantRows("t", dailyRows)
+	}
+}
