@@ -95,3 +95,19 @@ func TestLabFinalizeListsTheOriginalsOfACompactionThatItForgets(t *testing.T) {
 	w.same("originals that are left", 0, len(w.dataFiles(location+"/day=1")))
 	w.wantRows("t", rows(smallRows))
 }
+
+// It pins down what docs/safety.md says, on a table that icelift has never seen.
+func TestLabTrinosExpiryTakesLiveFilesAfterATagIsDropped(t *testing.T) {
+	t.Parallel()
+	for expiry, left := range map[string]int{trinoExpires: 0, upkeep[1]: 1} {
+		t.Run(expiry[:5], func(t *testing.T) {
+			w := newWorld(t)
+			w.spark(createTarget, "INSERT INTO @target VALUES (1, 1), (2, 2)", "ALTER TABLE ice.@target CREATE TAG early",
+				"DELETE FROM @target WHERE day = 2", "INSERT INTO @target VALUES (3, 3)")
+			w.attempt(on("target", trinoExpires))
+			w.spark("ALTER TABLE ice.@target DROP TAG early")
+			w.attempt(on("target", expiry))
+			w.same("files that are left of a live one", left, len(w.dataFiles(w.location("target")+"/data/day=1")))
+		})
+	}
+}
