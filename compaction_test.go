@@ -153,3 +153,16 @@ func TestFinalizeForgetsWhatLiesBeyondASyncThatTookFilesOut(t *testing.T) {
 		h.wantRows("t", dailyRows)
 	}
 }
+
+func TestFinalizeForgetsAnEnginesChangeOnlyIfAllowed(t *testing.T) {
+	t.Parallel()
+	h := newHarness(t, nil)
+	h.daily("t")
+	h.ok(h.migrate("t"))
+	h.deleteDay("t", "2")
+	h.check(h.Overwrite(t.Context(), "t_backup_", row{7, "late", 1}))
+	h.ok(h.sync("t"))
+	h.refused(finding.IcebergChanges, on(h.finalize, "t"))
+	h.ok(h.finalize("t", finding.IcebergChanges))
+	h.wantRows("t", dailyRows[3:], row{7, "late", 1})
+}

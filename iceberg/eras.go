@@ -2,6 +2,7 @@ package iceberg
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/apache/iceberg-go/table"
@@ -44,8 +45,11 @@ func (r *journal) otherEras(metadata table.Metadata) (ids []int64) {
 }
 
 func beginsEra(snapshot *table.Snapshot) bool {
-	s := snapshot.Summary
-	return s != nil && s.Properties["engine-name"] == "icelift" && s.Properties["deleted-data-files"] != ""
+	return isOurSnapshot(snapshot) && snapshot.Summary.Properties["deleted-data-files"] != ""
+}
+
+func isOurSnapshot(snapshot *table.Snapshot) bool {
+	return snapshot.Summary != nil && snapshot.Summary.Properties["engine-name"] == "icelift"
 }
 
 // refsOn returns the tags and branches that point to one of the snapshots.
@@ -59,8 +63,9 @@ func refsOn(metadata table.Metadata, ids []int64) (names []string) {
 	return names
 }
 
-// checkEras refuses a table of which Finalize could not forget the other eras. The source's
-// files that were compacted in those count as superseded, since no expiry will come to them.
+// checkEras refuses a table of which Finalize could not forget the other eras, or only with
+// engines' changes to its rows. The source's files that were compacted in those count as
+// superseded, since no expiry will come to them.
 func (j *Job) checkEras(ctx context.Context, s *state, d *drift) error {
 	ids := s.journal.otherEras(s.iceberg.Metadata)
 	refs := refsOn(s.iceberg.Metadata, ids)
@@ -73,6 +78,20 @@ func (j *Job) checkEras(ctx context.Context, s *state, d *drift) error {
 	}
 	if ids == nil || refs != nil || s.journal.untouched(s.iceberg.Metadata) {
 		return nil
+	}
+	changes := 0
+	for _, snapshot := range s.iceberg.Metadata.Snapshots() {
+		compacts := snapshot.Summary != nil && snapshot.Summary.Operation == table.OpReplace
+		if !compacts && !isOurSnapshot(&snapshot) && slices.Contains(ids, snapshot.SnapshotID) {
+			changes++
+		}
+	}
+	if changes > 0 {
+		j.report.Add(finding.Finding{
+			Code:    finding.IcebergChanges,
+			Message: fmt.Sprintf("%d snapshots that engines made lie beyond a sync that took files out, and must leave the history; the current rows stay", changes),
+			Next:    "Copy out what you need of those versions, then allow iceberg-changes.",
+		})
 	}
 	gone, err := j.departedFrom(ctx, s.iceberg.Metadata, func(id int64) bool { return slices.Contains(ids, id) })
 	if err != nil || len(gone.absorbed) == 0 {
