@@ -283,10 +283,11 @@ func faultCases() map[string]faultCase {
 			undone: func(s *scene) { s.wantRows("u", dailyRows); s.wantTables("t", "u"); wantHive(s) },
 		},
 
-		"upgrade by clone":      {prepare: steps(deltaAt(4), withUnity), do: doUpgrade("s"), done: wantCloned},
-		"upgrade by rewrite":    {prepare: steps(flatTable, withUnity), do: doUpgrade("s"), done: wantUpgraded},
-		"upgrade to managed":    {prepare: steps(flatTable, withUnity), do: doUpgrade(""), done: wantUpgraded},
-		"upgrade by conversion": {prepare: steps(flatTable, withUnity), do: doUpgrade("t"), done: wantUpgraded},
+		"upgrade by streamed clone": {prepare: steps(deltaAt(4), withUnity, withoutCopier), do: doUpgrade("s"), done: wantCloned},
+		"upgrade by clone":          {prepare: steps(deltaAt(4), withUnity), do: doUpgrade("s"), done: wantCloned},
+		"upgrade by rewrite":        {prepare: steps(flatTable, withUnity), do: doUpgrade("s"), done: wantUpgraded},
+		"upgrade to managed":        {prepare: steps(flatTable, withUnity), do: doUpgrade(""), done: wantUpgraded},
+		"upgrade by conversion":     {prepare: steps(flatTable, withUnity), do: doUpgrade("t"), done: wantUpgraded},
 
 		"abort":             {prepare: steps(flatTable, after(doSnapshot)), do: doAbort, done: wantNoSecond},
 		"abort of a shadow": {prepare: steps(dailyTable, after(doShadow)), do: doAbort, done: wantNoSecond},

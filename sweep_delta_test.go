@@ -18,6 +18,7 @@ import (
 	"github.com/icelift/icelift/metastore/unity/unitytest"
 	"github.com/icelift/icelift/scan/delta"
 	"github.com/icelift/icelift/scan/finding"
+	"github.com/icelift/icelift/storage"
 )
 
 // deltaAt makes "t" the Delta table "events" at a version, or advances it to that.
@@ -44,6 +45,8 @@ func doBatch(request icelift.Operation) operation {
 		return errors.Join(err, failures)
 	}
 }
+
+func withoutCopier(s *scene) { s.Store = struct{ storage.Store }{s.Store} }
 
 func withUnity(s *scene) {
 	server := unitytest.Start(&unitytest.Options{StorageRoot: "file://" + s.path("uc"), Intercept: s.serve})

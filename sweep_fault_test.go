@@ -175,6 +175,10 @@ func (w watched) Open(ctx context.Context, uri string, offset int64) (io.ReadClo
 	return watchedStream{r, sync.OnceValue(func() error { w.open.Add(-1); return r.Close() })}, nil
 }
 
+func (w watched) Copy(ctx context.Context, from storage.Object, to string) error {
+	return storage.Copy(ctx, w.Store, from, to)
+}
+
 // run runs do as a process whose calls decide rules, and wants it to leave nothing running.
 func (s *scene) run(ctx context.Context, patience time.Duration, decide func(call) effect, do operation) (err error) {
 	p := &process{scene: s, decide: decide, patience: patience, ended: make(chan struct{})}
