@@ -133,7 +133,7 @@ func (b *bench) icebergGo(workers int) peer {
 		var fields []ice.NestedField
 		for i, c := range t.entry.Storage.Columns {
 			var field ice.NestedField
-			kind := strings.NewReplacer("bigint", "long").Replace(c.Type)
+			kind := strings.NewReplacer("bigint", "long", "varchar(64)", "string").Replace(c.Type)
 			b.check(json.Unmarshal(fmt.Appendf(nil, `{"id": %d, "name": %q, "type": %q, "required": false}`, i+1, c.Name, kind), &field))
 			fields = append(fields, field)
 		}
