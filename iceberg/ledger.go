@@ -19,7 +19,10 @@ type fileKey xxh3.Uint128
 func keyOf(uri string) fileKey { return fileKey(xxh3.HashString128(storage.Canonical(uri))) }
 
 func (k fileKey) compare(other fileKey) int {
-	return cmp.Or(cmp.Compare(k.Hi, other.Hi), cmp.Compare(k.Lo, other.Lo))
+	if k.Hi != other.Hi {
+		return cmp.Compare(k.Hi, other.Hi)
+	}
+	return cmp.Compare(k.Lo, other.Lo)
 }
 
 // record is what is kept of a source file: enough to see in a listing that it is

@@ -54,6 +54,8 @@ type Judge struct {
 	keys    []*column
 	// unpartitioned holds the keys that are plain columns in the target.
 	unpartitioned map[*column]bool
+	// lastNullKeys serves the next files too, which come by partition.
+	lastNullKeys atomic.Pointer[nullKeys]
 
 	mu       sync.RWMutex
 	verdicts map[shape]*verdict
@@ -109,9 +111,6 @@ func New(source *scan.Definition, options Options, report *finding.Report) (*Jud
 type Entry struct {
 	manifest.DataFile
 	bounds []byte
-	// nullKeys are the positions of the keys that are null in partition.
-	partition *scan.Partition
-	nullKeys  []int
 }
 
 // Examine reports what stands in the way of a file whose footer r has just read,

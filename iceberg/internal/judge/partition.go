@@ -147,24 +147,32 @@ func isFinite(literal iceberg.Literal) bool {
 	return true
 }
 
+// nullKeys holds the keys that are null in a partition.
+type nullKeys struct {
+	partition *scan.Partition
+	positions []int
+}
+
 // countNullKeys says, whatever the metrics mode, that a null key is null in all of
 // a file's rows. Iceberg's planner takes a null partition to be less than any
 // value, and Trino does not filter the rows again: only these counts keep the
 // file out of "key < 5".
 func (j *Judge) countNullKeys(e *Entry, p *scan.Partition, keyIDs []int) {
-	if e.partition != p {
-		e.partition, e.nullKeys = p, e.nullKeys[:0]
+	nulls := j.lastNullKeys.Load()
+	if nulls == nil || nulls.partition != p {
+		nulls = &nullKeys{partition: p}
 		for i, text := range p.Values[:min(len(p.Values), len(j.keys))] {
 			var literal iceberg.Literal
 			if text != metastore.DefaultPartitionName {
 				literal, _ = parseValue(text, j.keys[i].primitive, j.keys[i].declaredKind(), j.options.Zone)
 			}
 			if literal == nil {
-				e.nullKeys = append(e.nullKeys, i)
+				nulls.positions = append(nulls.positions, i)
 			}
 		}
+		j.lastNullKeys.Store(nulls)
 	}
-	for _, i := range e.nullKeys {
+	for _, i := range nulls.positions {
 		e.Columns = append(e.Columns, manifest.Metrics{ID: keyIDs[i], Size: manifest.Unknown, Values: e.Rows, Nulls: e.Rows, NaNs: manifest.Unknown})
 	}
 }
