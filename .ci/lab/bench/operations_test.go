@@ -113,7 +113,7 @@ func (b *bench) lifeOf(t, avro, delta *table) []operation {
 		call:  calling((*icelift.Migrator).Rollback, icelift.RollbackRequest{Table: source}),
 		check: func([]byte) { b.same("the Hive entry's metadata location", "", b.metadataOf(t.name)) },
 	}, migrate("Migrate of Avro", avro), {
-		name: "Finalize of that", command: []string{"finalize", avro.name.String(), "--execute"},
+		name: "Finalize of Avro", command: []string{"finalize", avro.name.String(), "--execute"},
 		call:  calling((*icelift.Migrator).Finalize, icelift.FinalizeRequest{Table: avro.name.String()}),
 		check: b.reporting(func(r icelift.Result) { b.same("finalized", true, r.Finalized) }),
 	}, b.rewriteToDelta(t), b.deepClone(delta)}
