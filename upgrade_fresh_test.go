@@ -3,9 +3,7 @@ package icelift_test
 import (
 	"errors"
 	"io/fs"
-	"net/http"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/icelift/icelift"
@@ -18,14 +16,7 @@ func TestUpgradeRefusesALogThatWasWrittenForAnotherDefinition(t *testing.T) {
 	t.Parallel()
 	for _, route := range []iceberg.Route{iceberg.ByClone, iceberg.ByRewrite, iceberg.ByConvert} {
 		t.Run(string(route), func(t *testing.T) {
-			var denied atomic.Bool
-			u := newUpgrader(t, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
-				if denied.Load() && r.Method == http.MethodPost {
-					w.WriteHeader(http.StatusForbidden)
-				} else {
-					next.ServeHTTP(w, r)
-				}
-			})
+			u, denied := newDeniedUpgrader(t)
 			entry := u.to("events", "t")
 			entry.TableComment, entry.TblProperties = "first", map[string]string{"tier": "gold", "delta.appendOnly": "TRUE"}
 			if route == iceberg.ByClone {
@@ -37,7 +28,6 @@ func TestUpgradeRefusesALogThatWasWrittenForAnotherDefinition(t *testing.T) {
 				entry.NewLocation, entry.InPlace = "", true
 			}
 			u.request.TimeZone = "Asia/Shanghai"
-			denied.Store(true)
 			if _, err := u.try(entry); !errors.Is(err, fs.ErrPermission) {
 				t.Fatalf("got %v", err)
 			}

@@ -47,6 +47,19 @@ func newUpgrader(t testing.TB, intercept func(http.ResponseWriter, *http.Request
 	return u
 }
 
+// newDeniedUpgrader has a catalog that makes nothing until denied is unset.
+func newDeniedUpgrader(t *testing.T) (u *upgrader, denied *atomic.Bool) {
+	denied = new(atomic.Bool)
+	denied.Store(true)
+	return newUpgrader(t, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if denied.Load() && r.Method == http.MethodPost {
+			w.WriteHeader(http.StatusForbidden)
+		} else {
+			next.ServeHTTP(w, r)
+		}
+	}), denied
+}
+
 func (u *upgrader) to(source, table string) icelift.UpgradeEntry {
 	return icelift.UpgradeEntry{OldTableName: source, NewTableName: "main.s." + table, NewLocation: "file:" + u.path("uc", table)}
 }
@@ -490,14 +503,7 @@ func TestUpgradeOfADatabaseGoesOnAfterAFailure(t *testing.T) {
 func TestUpgradeRefusesACopyThatTheSourceHasLeftBehind(t *testing.T) {
 	for _, route := range []iceberg.Route{iceberg.ByClone, iceberg.ByRewrite, iceberg.ByConvert} {
 		t.Run(string(route), func(t *testing.T) {
-			denied := true
-			u := newUpgrader(t, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
-				if denied && r.Method == http.MethodPost {
-					w.WriteHeader(http.StatusForbidden)
-				} else {
-					next.ServeHTTP(w, r)
-				}
-			})
+			u, denied := newDeniedUpgrader(t)
 			source, entry := &scene{harness: u.harness}, u.to("t", "t")
 			change := func() { u.insert("t", row{5, "e", 1}) }
 			if route == iceberg.ByClone {
@@ -512,7 +518,7 @@ func TestUpgradeRefusesACopyThatTheSourceHasLeftBehind(t *testing.T) {
 			if _, err := u.try(entry); !errors.Is(err, fs.ErrPermission) {
 				t.Fatalf("got %v", err)
 			}
-			denied = false
+			denied.Store(false)
 			change()
 			if next := u.refuses(finding.EarlierCopy, entry).Findings[0].Next; strings.Contains(next, "empty") == entry.InPlace {
 				t.Errorf("the advice is: %s", next)
@@ -576,17 +582,9 @@ func TestUpgradeLeavesNoBackupInPlace(t *testing.T) {
 
 // To rename an external table's partition moves no file.
 func TestUpgradeNoticesARenamedPartitionBetweenRuns(t *testing.T) {
-	var denied atomic.Bool
-	u := newUpgrader(t, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
-		if denied.Load() && r.Method == http.MethodPost {
-			w.WriteHeader(http.StatusForbidden)
-		} else {
-			next.ServeHTTP(w, r)
-		}
-	})
+	u, denied := newDeniedUpgrader(t)
 	u.daily("t")
 	u.alter("t", func(e *metastore.Table) { e.Type, e.Parameters["EXTERNAL"] = metastore.ExternalTable, "TRUE" })
-	denied.Store(true)
 	if _, err := u.try(u.to("t", "t")); !errors.Is(err, fs.ErrPermission) {
 		t.Fatalf("got %v", err)
 	}

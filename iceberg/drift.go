@@ -5,10 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"slices"
-	"sync"
 	"time"
-
-	ice "github.com/apache/iceberg-go"
 
 	"github.com/icelift/icelift/iceberg/internal/catalog"
 	"github.com/icelift/icelift/metastore"
@@ -120,34 +117,39 @@ func (j *Job) remains(ctx context.Context, r *journal) (*scan.Source, error) {
 	return source, nil
 }
 
-// vanishedExtras returns the files that others added to a table from its source's folders, and
-// that are gone. No listing has shown them to the ledger, so none can show that they went.
-func (j *Job) vanishedExtras(ctx context.Context, manifests []ice.ManifestFile, known ledger, source *scan.Source, exclude []string) (gone ledger, err error) {
+// extrasOf returns a test for the files that others added to a table from its source's folders.
+// No listing has shown them to the ledger, so none can show that they went.
+func extrasOf(known ledger, source *scan.Source, exclude []string) func(uri string, key fileKey) bool {
 	inSource, ours := newFolderSet(foldersOfSource(source)...), newFolderSet(append([]string{storage.Join(source.Location, scan.HiddenFolder)}, exclude...)...)
-	var extras []string
-	err = j.eachPath(ctx, manifests, func(_ ice.ManifestFile, uri string, key fileKey) {
-		if _, found := known.find(key); !found && inSource.covers(uri) && !ours.covers(uri) {
-			extras = append(extras, uri)
-		}
-	})
-	if err != nil {
-		return nil, err
+	return func(uri string, key fileKey) bool {
+		_, found := known.find(key)
+		return !found && inSource.covers(uri) && !ours.covers(uri)
 	}
-	var mu sync.Mutex
+}
+
+// splitGone sorts files by whether the store still has them, and keeps their order.
+func (j *Job) splitGone(ctx context.Context, uris []string) (gone, there []string, err error) {
+	isGone := make([]bool, len(uris))
 	group, ctx := safego.WithContext(ctx)
 	group.SetLimit(housekeepers)
-	for _, uri := range extras {
+	for i, uri := range uris {
 		group.Go(func() error {
-			if _, err := j.store.Stat(ctx, uri); !errors.Is(err, fs.ErrNotExist) {
-				return err
+			_, err := j.store.Stat(ctx, uri)
+			if isGone[i] = errors.Is(err, fs.ErrNotExist); isGone[i] {
+				return nil
 			}
-			mu.Lock()
-			defer mu.Unlock()
-			gone = append(gone, record{key: keyOf(uri)})
-			return nil
+			return err
 		})
 	}
-	err = group.Wait()
-	gone.sort()
-	return slices.Compact(gone), err
+	if err := group.Wait(); err != nil {
+		return nil, nil, err
+	}
+	for i, uri := range uris {
+		if isGone[i] {
+			gone = append(gone, uri)
+		} else {
+			there = append(there, uri)
+		}
+	}
+	return gone, there, nil
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"slices"
 	"time"
@@ -280,32 +279,25 @@ func (j *Job) checkLiveFiles(ctx context.Context, s *state, d *drift) error {
 	if err != nil {
 		return err
 	}
-	removed := d.removed
-	if !s.journal.untouched(s.iceberg.Metadata) {
-		extras, err := j.vanishedExtras(ctx, manifests, d.known, d.source, foldersOf(s.iceberg, s.journal))
-		if err != nil {
-			return err
-		}
-		removed = slices.Concat(removed, extras)
-		removed.sort()
-	}
-	var left []string
+	shared, isExtra := !s.journal.untouched(s.iceberg.Metadata), extrasOf(d.known, d.source, foldersOf(s.iceberg, s.journal))
+	var doubtful []string
 	err = j.eachPath(ctx, manifests, func(_ ice.ManifestFile, uri string, key fileKey) {
-		if _, ok := removed.find(key); ok {
-			left = append(left, uri)
+		if _, removed := d.removed.find(key); removed || shared && isExtra(uri, key) {
+			doubtful = append(doubtful, uri)
 		}
 	})
-	for _, uri := range left {
-		if err != nil {
-			break
-		}
-		if _, err = j.store.Stat(ctx, uri); errors.Is(err, fs.ErrNotExist) {
-			err = nil
-			j.report.AddFile(finding.Finding{
-				Code: finding.MissingFiles, Message: "the Iceberg table lists files that are gone, so its queries fail",
-				Next: "If a Hive job replaced them, run sync. Otherwise restore them.",
-			}, uri)
-		} else if err == nil && s.backup != nil {
+	if err != nil {
+		return err
+	}
+	gone, there, err := j.splitGone(ctx, doubtful)
+	for _, uri := range gone {
+		j.report.AddFile(finding.Finding{
+			Code: finding.MissingFiles, Message: "the Iceberg table lists files that are gone, so its queries fail",
+			Next: "If a Hive job replaced them, run sync. Otherwise restore them.",
+		}, uri)
+	}
+	for _, uri := range there {
+		if _, removed := d.removed.find(keyOf(uri)); removed && s.backup != nil {
 			j.report.AddFile(finding.Finding{Code: finding.LateFiles, Message: "they were taken out of the source table after the switch"}, uri)
 		}
 	}

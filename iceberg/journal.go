@@ -246,11 +246,14 @@ func (r *journal) retires(snapshotID int64) bool {
 
 // isUndone reports whether an engine has set the table back to before our last commit.
 func (r *journal) isUndone(metadata table.Metadata) bool {
-	for snapshot := metadata.CurrentSnapshot(); snapshot != nil && snapshot.SnapshotID != r.SnapshotID; {
+	ancestors, _ := ancestorsOf(metadata)
+	for _, snapshot := range ancestors {
+		if snapshot.SnapshotID == r.SnapshotID {
+			break
+		}
 		if snapshot.ParentSnapshotID == nil || r.retires(snapshot.SnapshotID) {
 			return true
 		}
-		snapshot = metadata.SnapshotByID(*snapshot.ParentSnapshotID)
 	}
 	return false
 }

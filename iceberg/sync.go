@@ -5,7 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
+
+	ice "github.com/apache/iceberg-go"
 
 	"github.com/icelift/icelift/iceberg/internal/catalog"
 	"github.com/icelift/icelift/metastore"
@@ -141,19 +144,31 @@ func (j *Job) syncWith(ctx context.Context, from *journal, start func(context.Co
 	return nil
 }
 
-// noteVanishedExtras puts such files into a switched table's ledger, so that the pass takes them out.
+// noteVanishedExtras puts the extras that are gone into a switched table's ledger, so that the pass takes them out.
 func (b *build) noteVanishedExtras(ctx context.Context) error {
 	if b.journal.Backup == "" || !b.isWrittenByOthers() {
 		return nil
 	}
-	gone, err := b.job.vanishedExtras(ctx, b.start.manifests, b.start.ledger, b.source, b.exclude)
+	var extras []string
+	isExtra := extrasOf(b.start.ledger, b.source, b.exclude)
+	err := b.job.eachPath(ctx, b.start.manifests, func(_ ice.ManifestFile, uri string, key fileKey) {
+		if isExtra(uri, key) {
+			extras = append(extras, uri)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	gone, _, err := b.job.splitGone(ctx, extras)
 	if err != nil || len(gone) == 0 {
 		return err
 	}
-	for _, r := range gone {
-		r.home = b.start.unknownHome()
-		b.start.ledger = append(b.start.ledger, r)
+	records := make(ledger, len(gone))
+	for i, uri := range gone {
+		records[i] = record{key: keyOf(uri), home: b.start.unknownHome()}
 	}
+	records.sort()
+	b.start.ledger = append(b.start.ledger, slices.Compact(records)...)
 	b.start.ledger.sort()
 	b.content = b.start.clone()
 	return nil

@@ -68,10 +68,11 @@ func (s *Snapshot) columns(ctx context.Context, part storage.Object, names ...st
 		const tailBytes = 128 << 10
 		file := &logFile{store: s.store, object: part}
 		tail := make([]byte, min(max(part.Size, 0), tailBytes))
+		var decoder parquet.Decoder
 		var footer datafile.Footer
 		err := file.ReadAt(ctx, tail, part.Size-int64(len(tail)))
 		if file.tail = tail; err == nil {
-			err = new(parquet.Decoder).Decode(ctx, file, tail, &footer)
+			err = decoder.Decode(ctx, file, tail, &footer)
 		}
 		if err != nil {
 			yield(nil, blame(part.URI, err))
@@ -86,7 +87,7 @@ func (s *Snapshot) columns(ctx context.Context, part storage.Object, names ...st
 		if positions == nil {
 			return
 		}
-		for batch, err := range new(parquet.Decoder).Rows(ctx, file, positions) {
+		for batch, err := range decoder.Rows(ctx, file, positions) {
 			if !yield(batch, blame(part.URI, err)) {
 				return
 			}
